@@ -1,0 +1,47 @@
+//! How to reach one Proxmox cluster.
+
+use std::path::PathBuf;
+
+use rustls::pki_types::CertificateDer;
+use secrecy::SecretString;
+use url::Url;
+
+#[derive(Clone, Debug)]
+pub struct Cluster {
+    pub region: String,
+    /// `url`, then `fallback_urls`. Each ends in `/api2/json`, with no slash after it.
+    pub urls: Vec<Url>,
+    pub trust: Trust,
+    pub credentials: Credentials,
+}
+
+#[derive(Clone, Debug)]
+pub enum Trust {
+    SystemRoots,
+    Roots(Vec<CertificateDer<'static>>),
+    Insecure,
+}
+
+#[derive(Clone, Debug)]
+pub enum Credentials {
+    Token { id: SecretSource, secret: SecretSource },
+    Password { username: String, password: SecretString },
+}
+
+#[derive(Clone, Debug)]
+pub enum SecretSource {
+    Inline(SecretString),
+    File(PathBuf),
+}
+
+impl SecretSource {
+    /// The present value. A file is read on every call, so a rotated token needs no restart.
+    pub fn read(&self) -> Result<SecretString, String> {
+        match self {
+            Self::Inline(value) => Ok(value.clone()),
+            Self::File(path) => std::fs::read_to_string(path)
+                .map(|text| text.trim().into())
+                .map_err(|error| format!("cannot read {}: {error}", path.display())),
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! Kubernetes Nodes on Proxmox VE: an admission webhook and a controller in one binary.
+
+mod config;

@@ -1,0 +1,1 @@
+//! End-to-end tests: the binary against a real API server and the Proxmox simulator.

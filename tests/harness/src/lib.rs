@@ -1,0 +1,1 @@
+//! Real API servers, the simulator and the product on loopback.

@@ -1,0 +1,29 @@
+{{- $lifecycle := or (has "*" .Values.enabledControllers) (has "cloud-node-lifecycle" .Values.enabledControllers) }}
+{{- $nodeVerbs := concat (list "get" "list" "watch" "patch") ($lifecycle | ternary (list "delete") list) }}
+{{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") -}}
+# Nodes, and their addresses through nodes/status.
+{{ include "proxmox-node-webhook.grant" (dict "root" . "suffix" "nodes" "rules" (list
+  (dict "apiGroups" (list "") "resources" (list "nodes") "verbs" $nodeVerbs)
+  (dict "apiGroups" (list "") "resources" (list "nodes/status") "verbs" (list "patch"))
+)) }}
+---
+# The leader's Lease. RBAC cannot limit create to a name.
+{{ include "proxmox-node-webhook.grant" (dict "root" . "suffix" "leader" "namespace" .Release.Namespace "rules" (list
+  (merge (dict "verbs" (list "create")) $leases)
+  (merge (dict "verbs" (list "get" "update") "resourceNames" (list "proxmox-node-webhook")) $leases)
+)) }}
+---
+# Events about Nodes live in the default namespace.
+{{ include "proxmox-node-webhook.grant" (dict "root" . "suffix" "events" "namespace" "default" "rules" (list
+  (dict "apiGroups" (list "events.k8s.io") "resources" (list "events") "verbs" (list "create"))
+)) }}
+---
+# Whether a kubelet is still alive.
+{{ include "proxmox-node-webhook.grant" (dict "root" . "suffix" "kubelet-leases" "namespace" "kube-node-lease" "rules" (list
+  (merge (dict "verbs" (list "get")) $leases)
+)) }}
+---
+# Whether another cloud controller runs.
+{{ include "proxmox-node-webhook.grant" (dict "root" . "suffix" "controller-leases" "namespace" "kube-system" "rules" (list
+  (merge (dict "verbs" (list "list")) $leases)
+)) }}

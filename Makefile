@@ -3,7 +3,7 @@ CARGO ?= cargo
 TEST_THREADS ?= 12
 SCRIPTS = .ci/run $(shell find scripts tests -name '*.sh')
 
-.PHONY: help tools demo test lint
+.PHONY: help tools demo test lint manifests lint-deploy
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -22,3 +22,12 @@ lint: ## Check formatting, Rust and shell scripts
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
 	shellcheck=$$(scripts/tools.sh shellcheck) && "$$shellcheck" $(SCRIPTS)
+
+manifests: ## Generate webhook/ and certs/ from the chart
+	scripts/manifests.sh
+
+lint-deploy: ## Check the chart, the manifests made from it, and the workflows
+	helm=$$(scripts/tools.sh helm) && "$$helm" lint --strict --quiet --set existingConfigSecret=any charts/proxmox-node-webhook
+	scripts/manifests.sh --check
+	shellcheck=$$(scripts/tools.sh shellcheck) && actionlint=$$(scripts/tools.sh actionlint) && \
+	  "$$actionlint" -shellcheck "$$shellcheck" .github/workflows/*.yaml

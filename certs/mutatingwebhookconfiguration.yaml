@@ -12,7 +12,7 @@ metadata:
   annotations:
     cert-manager.io/inject-ca-from: kube-system/proxmox-node-webhook
 webhooks:
-  - name: nodes.proxmox-node-webhook.internal
+  - name: cert-manager.proxmox-node-webhook.internal
     admissionReviewVersions: [v1]
     sideEffects: None
     # Never Fail: the Nodes that this webhook runs on must be able to register without it.

@@ -10,7 +10,7 @@ metadata:
     app.kubernetes.io/part-of: proxmox-node-webhook
     app.kubernetes.io/version: "0.1.0"
 webhooks:
-  - name: nodes.proxmox-node-webhook.internal
+  - name: self-managed.proxmox-node-webhook.internal
     admissionReviewVersions: [v1]
     sideEffects: None
     # Never Fail: the Nodes that this webhook runs on must be able to register without it.

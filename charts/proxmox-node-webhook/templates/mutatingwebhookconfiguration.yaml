@@ -15,7 +15,8 @@ metadata:
     {{- toYaml . | nindent 4 }}
   {{- end }}
 webhooks:
-  - name: nodes.proxmox-node-webhook.internal
+  {{- /* Named by mode, so that a change of mode drops the caBundle along with its former writer's claim on it. */}}
+  - name: {{ .Values.tls.mode }}.proxmox-node-webhook.internal
     admissionReviewVersions: [v1]
     sideEffects: None
     # Never Fail: the Nodes that this webhook runs on must be able to register without it.

@@ -39,9 +39,11 @@ impl SecretSource {
     pub fn read(&self) -> Result<SecretString, String> {
         match self {
             Self::Inline(value) => Ok(value.clone()),
-            Self::File(path) => std::fs::read_to_string(path)
-                .map(|text| text.trim().into())
-                .map_err(|error| format!("cannot read {}: {error}", path.display())),
+            Self::File(path) => match super::text::read(path).as_deref().map(str::trim) {
+                Ok("") => Err(format!("{} is empty", path.display())),
+                Ok(value) => Ok(value.into()),
+                Err(problem) => Err(format!("{} {problem}", path.display())),
+            },
         }
     }
 }

@@ -1,9 +1,79 @@
 //! From the configuration file to validated settings.
+//!
+//! No message quotes a value from the file: one slip in indentation can put a secret under any key.
 
+mod cidr;
 mod cluster;
+mod credentials;
+mod duration;
+mod fault;
+mod label;
+mod read_clusters;
+mod read_settings;
+mod section;
 mod selector;
 mod settings;
+mod text;
+mod yaml;
+
+use std::path::Path;
 
 pub use cluster::{Cluster, Credentials, SecretSource, Trust};
+pub use duration::parse_duration;
+pub use fault::{Fault, Faults};
+pub use label::{is_label_key, is_label_value};
 pub use selector::Selector;
 pub use settings::*;
+
+use fault::Report;
+use section::{Section, UnknownKeys};
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub clusters: Vec<Cluster>,
+    pub settings: Settings,
+    pub warnings: Vec<Fault>,
+}
+
+/// Reads and checks the file at `path`, and the token and CA files that it names.
+pub fn load(path: &Path) -> Result<Config, Faults> {
+    let origin = path.display().to_string();
+    match text::read_bounded(path) {
+        Ok(bytes) => parse(&bytes, &origin),
+        Err(error) => {
+            let report = Report::new(&origin);
+            report.file().fault(
+                format!("cannot read the file: {error}"),
+                "check the path and its permissions",
+            );
+            Err(report.finish().0)
+        }
+    }
+}
+
+/// Like [`load`], for a file's content. `origin` names it in messages.
+pub fn parse(bytes: &[u8], origin: &str) -> Result<Config, Faults> {
+    let report = Report::new(origin);
+    let read = read(bytes, &report);
+    match (read, report.finish()) {
+        (Some((clusters, settings)), (faults, warnings)) if faults.is_empty() => {
+            Ok(Config { clusters, settings, warnings })
+        }
+        (_, (faults, _)) => Err(faults),
+    }
+}
+
+fn read(bytes: &[u8], report: &Report) -> Option<(Vec<Cluster>, Settings)> {
+    let text = text::decode(bytes)
+        .map_err(|problem| {
+            let fix = "give a YAML or JSON file of at most 1 MiB, saved as UTF-8";
+            report.file().fault(format!("the file {problem}"), fix);
+        })
+        .ok()?;
+    let document = yaml::parse(&text, report)?;
+    let mut root = Section::root(&document, report)?;
+    let clusters = read_clusters::read(&mut root);
+    let settings = read_settings::read(&mut root);
+    root.finish(UnknownKeys::Warn);
+    Some((clusters, settings))
+}

@@ -40,8 +40,9 @@ pub struct Network {
     pub mode: NetworkMode,
     /// The entries of `external_ip_cidrs` without a `!`.
     pub external: Vec<IpNet>,
-    /// The entries of `external_ip_cidrs` with a `!`.
+    /// The entries of `external_ip_cidrs` and `ip_sort_order` with a `!`.
     pub excluded: Vec<IpNet>,
+    /// The entries of `ip_sort_order` without a `!`.
     pub sort_order: Vec<IpNet>,
     pub ipv6_disabled: bool,
 }

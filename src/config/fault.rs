@@ -1,0 +1,140 @@
+//! What is wrong with a configuration, and where.
+
+use std::cell::RefCell;
+use std::fmt;
+
+use serde::Serialize;
+
+/// One fault or warning. It never holds a secret.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Fault {
+    pub origin: String,
+    pub line: Option<usize>,
+    /// A path such as `clusters[0].url`.
+    pub key: Option<String>,
+    pub problem: String,
+    pub fix: String,
+    /// Whether this alone would let the file load.
+    pub warning: bool,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.origin)?;
+        if let Some(line) = self.line {
+            write!(f, ", line {line}")?;
+        }
+        if let Some(key) = &self.key {
+            write!(f, ": {key}")?;
+        }
+        write!(f, ": {}; {}", self.problem, self.fix)
+    }
+}
+
+/// Why a file was refused, in the order of its lines. Its warnings are among them,
+/// as a misspelt key often explains a missing one.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Faults(Vec<Fault>);
+
+impl Faults {
+    pub fn iter(&self) -> std::slice::Iter<'_, Fault> {
+        self.0.iter()
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl<'a> IntoIterator for &'a Faults {
+    type Item = &'a Fault;
+    type IntoIter = std::slice::Iter<'a, Fault>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl fmt::Display for Faults {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, fault) in self.iter().enumerate() {
+            let separator = if index == 0 { "" } else { "\n" };
+            let note = if fault.warning { " (warning)" } else { "" };
+            write!(f, "{separator}{fault}{note}")?;
+        }
+        Ok(())
+    }
+}
+
+impl std::error::Error for Faults {}
+
+/// Collects findings while a file is read, so that all are reported at once.
+pub(super) struct Report {
+    origin: String,
+    findings: RefCell<Vec<Fault>>,
+    /// Every key that the loader asked for, which the manual must list.
+    #[cfg(test)]
+    pub known_keys: RefCell<Vec<String>>,
+}
+
+impl Report {
+    pub fn new(origin: &str) -> Self {
+        Self {
+            origin: origin.to_owned(),
+            findings: RefCell::default(),
+            #[cfg(test)]
+            known_keys: RefCell::default(),
+        }
+    }
+
+    pub fn file(&self) -> Place<'_> {
+        Place { report: self, line: None, key: None }
+    }
+
+    /// Either the faults or the warnings; the other is empty.
+    pub fn finish(self) -> (Faults, Vec<Fault>) {
+        let mut findings = self.findings.into_inner();
+        findings.sort_by_key(|finding| finding.line);
+        if findings.iter().all(|finding| finding.warning) {
+            (Faults(Vec::new()), findings)
+        } else {
+            (Faults(findings), Vec::new())
+        }
+    }
+}
+
+/// A spot in the file that findings can be filed against.
+#[derive(Clone)]
+pub(super) struct Place<'a> {
+    pub report: &'a Report,
+    pub line: Option<usize>,
+    pub key: Option<String>,
+}
+
+impl Place<'_> {
+    pub fn on_line(&self, line: usize) -> Self {
+        Self { line: Some(line), ..self.clone() }
+    }
+
+    pub fn child(&self, name: &str) -> Self {
+        let key = self.key.as_ref().map_or_else(|| name.to_owned(), |key| format!("{key}.{name}"));
+        Self { key: Some(key), ..*self }
+    }
+
+    pub fn item(&self, index: usize) -> Self {
+        Self { key: self.key.as_ref().map(|key| format!("{key}[{index}]")), ..*self }
+    }
+
+    pub fn fault(&self, problem: impl Into<String>, fix: impl Into<String>) {
+        self.record(problem.into(), fix.into(), false);
+    }
+
+    pub fn warn(&self, problem: impl Into<String>, fix: impl Into<String>) {
+        self.record(problem.into(), fix.into(), true);
+    }
+
+    fn record(&self, problem: String, fix: String, warning: bool) {
+        let (origin, line, key) = (self.report.origin.clone(), self.line, self.key.clone());
+        self.report.findings.borrow_mut().push(Fault { origin, line, key, problem, fix, warning });
+    }
+}

@@ -1,0 +1,170 @@
+//! Everything in the file outside `clusters`.
+
+use std::time::Duration;
+
+use wildmatch::WildMatch;
+
+use super::cidr::{self, Rule};
+use super::section::UnknownKeys::{Refuse, Warn};
+use super::section::{Field, Section};
+use super::{Features, Network, NetworkMode, ProviderForm, Selector, Settings};
+
+/// Two of the kubelet's Lease renewals.
+const SHORTEST_SAFE_GRACE: Duration = Duration::from_secs(20);
+
+pub const PROVIDERS: &[(&str, ProviderForm)] = &[
+    ("default", ProviderForm::Vmid),
+    ("capmox", ProviderForm::Uuid),
+    ("none", ProviderForm::None),
+];
+pub const MODES: &[(&str, NetworkMode)] =
+    &[("default", NetworkMode::Default), ("qemu", NetworkMode::Qemu), ("auto", NetworkMode::Auto)];
+
+pub fn read(root: &mut Section) -> Settings {
+    let mut settings = Settings::default();
+    let Settings { features, inventory, admission, labels, taints, unmatched, deletion } =
+        &mut settings;
+    root.within("features", Warn, |section| read_features(section, features));
+    root.within("inventory", Refuse, |section| {
+        section.set("refresh_interval", &mut inventory.refresh_interval, Field::positive_duration);
+        section.set("match_by_name", &mut inventory.match_by_name, Field::flag);
+        inventory.ignore_selector = section.get("ignore_selector").as_ref().and_then(selector);
+    });
+    root.within("admission", Refuse, |section| {
+        section.set("deadline", &mut admission.deadline, Field::positive_duration);
+    });
+    root.within("labels", Refuse, |section| {
+        section.set("overwrite_existing", &mut labels.overwrite_existing, Field::flag);
+        labels.tags = section.get("tags").as_ref().map(tag_patterns).unwrap_or_default();
+        section.set("pool", &mut labels.pool, Field::flag);
+    });
+    root.within("taints", Refuse, |section| {
+        section.set("handover_grace", &mut taints.handover_grace, Field::duration);
+        let after = &mut taints.out_of_service_after;
+        section.set("out_of_service_after", after, Field::duration_or_never);
+    });
+    root.within("unmatched", Refuse, |section| {
+        let after = &mut unmatched.release_taint_after;
+        section.set("release_taint_after", after, Field::duration_or_never);
+        unmatched.provider_id = section.get("provider_id").as_ref().and_then(provider_id);
+    });
+    root.within("deletion", Refuse, |section| {
+        section.set("enabled", &mut deletion.enabled, Field::flag);
+        section.set("grace", &mut deletion.grace, deletion_grace);
+        section.set("max_per_minute", &mut deletion.max_per_minute, deletion_rate);
+        section.set("control_plane", &mut deletion.control_plane, Field::flag);
+    });
+    settings
+}
+
+fn read_features(section: &mut Section, features: &mut Features) {
+    section.set("provider", &mut features.provider, |field| field.choice(PROVIDERS));
+    section.set("ha_group", &mut features.ha_group, Field::flag);
+    section.set("force_update_labels", &mut features.force_update_labels, Field::flag);
+    read_network(section, &mut features.network);
+    // proxmox-csi-plugin's own key, as its code and as its manual spell it.
+    section.get("controllerVmID");
+    section.get("controllerVMID");
+}
+
+/// `network` is a mapping, or just the mode with the other keys beside it.
+fn read_network<'a>(features: &mut Section<'a>, network: &mut Network) {
+    let (nested, mode) = match features.get("network") {
+        Some(field) if field.is_section() => (field.section(), None),
+        mode => (None, mode),
+    };
+    let mut nested = nested.unwrap_or_else(|| features.empty("network"));
+    if let Some(mode) = nested.get("mode").or(mode).and_then(|field| field.choice(MODES)) {
+        network.mode = mode;
+    }
+    let mut either = |key| match (nested.get(key), features.get(key)) {
+        (Some(inner), Some(outer)) => {
+            outer.place.warn("ignored, as it is also set under `network`", "keep one of the two");
+            Some(inner)
+        }
+        (inner, outer) => inner.or(outer),
+    };
+    let lists =
+        [("external_ip_cidrs", &mut network.external), ("ip_sort_order", &mut network.sort_order)];
+    for (key, wanted) in lists {
+        for Rule { network: range, excluded } in either(key).iter().flat_map(cidr_rules) {
+            if excluded { network.excluded.push(range) } else { wanted.push(range) }
+        }
+    }
+    if let Some(disabled) = either("ipv6_support_disabled").and_then(|field| field.flag()) {
+        network.ipv6_disabled = disabled;
+    }
+    nested.finish(Warn);
+}
+
+/// Bad entries only warn, as proxmox-cloud-controller-manager skips them and starts.
+fn cidr_rules(field: &Field) -> Vec<Rule> {
+    let mut rules = Vec::new();
+    for item in field.one_or_many() {
+        let (valid, invalid) = cidr::parse_list(item.text().unwrap_or_default());
+        rules.extend(valid);
+        if !invalid.is_empty() {
+            let positions: Vec<_> = invalid.iter().take(20).map(usize::to_string).collect();
+            item.place.warn(
+                format!("not a CIDR, and ignored: entry {}", positions.join(", ")),
+                "write ranges like 10.0.0.0/8 or fd00::/64, and /32 or /128 for one address",
+            );
+        }
+    }
+    rules
+}
+
+fn selector(field: &Field) -> Option<Selector> {
+    let fix = "write it as for `kubectl -l`, such as \"role=edge,zone notin (a,b)\"";
+    field.text()?.parse().map_err(|problem: String| field.place.fault(problem, fix)).ok()
+}
+
+/// No Proxmox tag holds a comma, a semicolon or a space, so these can only separate patterns.
+fn tag_patterns(field: &Field) -> Vec<WildMatch> {
+    let is_separator = |c: char| c == ',' || c == ';' || c.is_whitespace();
+    let mut patterns = Vec::new();
+    for item in field.one_or_many() {
+        let text = item.text().unwrap_or_default();
+        if text.contains(['[', '{', '!', '^', '$']) {
+            item.place.fault("the pattern can match no tag", "use only * and ? as wildcards");
+        }
+        let parts = text.split(is_separator).filter(|part| !part.is_empty());
+        patterns.extend(parts.map(WildMatch::new));
+    }
+    patterns
+}
+
+fn provider_id(field: &Field) -> Option<String> {
+    let template = field.text()?;
+    let is_stray = |c: char| !c.is_ascii_graphic() || c == '{' || c == '}';
+    let problem = if template.to_ascii_lowercase().starts_with("proxmox://") {
+        "must not start with proxmox://, which marks a Node as a Proxmox guest"
+    } else if !template.contains("{name}") {
+        "must contain {name}, or Nodes would share one ID"
+    } else if template.replace("{name}", "").contains(is_stray) {
+        "must be ASCII with no spaces and no placeholder but {name}"
+    } else {
+        return Some(template.to_owned());
+    };
+    field.refuse(problem, "write something like \"metal://{name}\", or null")
+}
+
+fn deletion_grace(field: &Field) -> Option<Duration> {
+    let grace = field.duration()?;
+    if grace < SHORTEST_SAFE_GRACE {
+        field.place.warn(
+            "a kubelet renews its Lease only every 10s, so a live one can look dead",
+            "use 20s or more",
+        );
+    }
+    Some(grace)
+}
+
+fn deletion_rate(field: &Field) -> Option<u32> {
+    field.text()?.parse().ok().filter(|&rate| rate > 0).or_else(|| {
+        field.refuse(
+            format!("not a whole number from 1 to {}", u32::MAX),
+            "write one such as 10, or set `enabled: false` to delete nothing",
+        )
+    })
+}

@@ -1,0 +1,256 @@
+//! YAML as a tree that keeps each value's line and spelling, with aliases and merge keys resolved.
+//!
+//! Deserializing would stop at the first fault, quote values in it, and turn the region `1.10`
+//! into `1.1`, so the tree is built from the parser's events.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, StrInput, Tag};
+
+use super::fault::Report;
+
+pub const MAX_DEPTH: usize = 32;
+pub const MAX_ALIASES: usize = 1000;
+pub const MAX_VALUES: usize = 20_000;
+pub const MAX_EXPANDED_BYTES: usize = 4 << 20;
+
+#[derive(Clone)]
+pub struct Node {
+    pub line: usize,
+    pub value: Value,
+}
+
+#[derive(Clone)]
+pub enum Value {
+    Null,
+    Text(Rc<str>),
+    /// A scalar with a tag that means nothing here, mostly an unquoted value that starts with `!`.
+    Tagged,
+    List(Rc<[Node]>),
+    /// In the file's order, repeated keys included.
+    Map(Rc<[Entry]>),
+}
+
+#[derive(Clone)]
+pub struct Entry {
+    pub key: Rc<str>,
+    pub line: usize,
+    pub node: Node,
+}
+
+/// The first document that is not empty, or `None` after a fault.
+pub fn parse(text: &str, report: &Report) -> Option<Node> {
+    let mut options = Options::default();
+    // Go's decoder lets brackets and quotes continue at any indentation.
+    options.strict_indentation = false;
+    // The parser refuses long runs of comments that it has to keep.
+    options.set_emit_comments(false);
+    let mut builder = Builder {
+        parser: Parser::new_from_str_with_options(text, options),
+        report,
+        anchors: HashMap::new(),
+        aliases: 0,
+        values: 0,
+        bytes: 0,
+    };
+    let document = builder.first_document()?;
+    if let Some(line) = builder.further_content() {
+        let fix = "remove the `---` before this line, or what follows it";
+        report.file().on_line(line).warn("only the first YAML document is read", fix);
+    }
+    Some(document)
+}
+
+struct Builder<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    report: &'a Report,
+    anchors: HashMap<usize, Node>,
+    aliases: usize,
+    values: usize,
+    bytes: usize,
+}
+
+impl<'a> Builder<'a> {
+    fn first_document(&mut self) -> Option<Node> {
+        loop {
+            match self.next()? {
+                (Event::StreamEnd, _) => return Some(Node { line: 1, value: Value::Null }),
+                (event, line) if event.is_node() => {
+                    let node = self.node(event, line, 0)?;
+                    if !matches!(node.value, Value::Null) {
+                        // Text left over before the document's end is a syntax error.
+                        while !matches!(self.next()?.0, Event::DocumentEnd | Event::StreamEnd) {}
+                        return Some(node);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn further_content(&mut self) -> Option<usize> {
+        self.parser.find_map(|next| match next {
+            Ok((Event::Scalar(text, style, ..), _)) if is_null(&text, style) => None,
+            Ok((event, span)) => event.is_node().then(|| span.start.line()),
+            Err(error) => Some(error.marker().line()),
+        })
+    }
+
+    fn next(&mut self) -> Option<(Event<'a>, usize)> {
+        loop {
+            match self.parser.next() {
+                None => return Some((Event::StreamEnd, 1)),
+                Some(Ok((event, span))) if is_structural(&event) => {
+                    return Some((event, span.start.line()));
+                }
+                Some(Ok(_)) => {}
+                Some(Err(error)) => {
+                    // The parser's description quotes no text, but for one stray indicator.
+                    let (at, cause) = (error.marker(), error.info());
+                    let problem = format!("invalid YAML at column {}: {cause}", at.col() + 1);
+                    let fix = "check indentation (spaces only), quotes, and the space after each \
+                               colon, here and on the line before";
+                    return self.refuse(at.line(), problem, fix);
+                }
+            }
+        }
+    }
+
+    fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Option<Node> {
+        let anchor = event.anchor_id();
+        self.count(line, depth, event.scalar().map_or(0, |(text, _)| text.len()))?;
+        let value = match event {
+            Event::Scalar(text, style, _, tag) => scalar(&text, style, tag.as_deref()),
+            Event::SequenceStart(..) => Value::List(self.children(depth)?.into()),
+            Event::MappingStart(..) => {
+                let children = self.children(depth)?;
+                Value::Map(self.entries(&children)?.into())
+            }
+            Event::Alias(id) => self.alias(id, line, depth)?,
+            _ => return self.refuse(line, "a value is missing", "complete the file"),
+        };
+        let node = Node { line, value };
+        if let Some(id) = anchor {
+            self.anchors.insert(id, node.clone());
+        }
+        Some(node)
+    }
+
+    fn children(&mut self, depth: usize) -> Option<Vec<Node>> {
+        let mut children = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::SequenceEnd | Event::MappingEnd, _) => return Some(children),
+                (event, line) => children.push(self.node(event, line, depth + 1)?),
+            }
+        }
+    }
+
+    /// A mapping's own keys win over merged ones, and an earlier merge over a later one.
+    fn entries(&self, children: &[Node]) -> Option<Vec<Entry>> {
+        let (mut entries, mut merged) = (Vec::new(), Vec::new());
+        for [key, node] in children.as_chunks().0 {
+            let name = match &key.value {
+                Value::Text(name) => name.clone(),
+                Value::Null | Value::Tagged => "".into(),
+                Value::List(_) | Value::Map(_) => {
+                    let fix = "fill in any `{{ template }}`, and quote a value that starts with {";
+                    return self.refuse(key.line, "a list or mapping is used as a key", fix);
+                }
+            };
+            match (&*name, &node.value) {
+                ("<<", Value::List(sources)) => merged.extend(sources.iter()),
+                ("<<", _) => merged.push(node),
+                _ => entries.push(Entry { key: name, line: key.line, node: node.clone() }),
+            }
+        }
+        let mut taken: HashSet<_> = entries.iter().map(|entry| entry.key.clone()).collect();
+        for source in merged {
+            let Value::Map(more) = &source.value else {
+                let fix = "write `<<: *name`, where `&name` marks a mapping";
+                return self.refuse(source.line, "only mappings can be merged", fix);
+            };
+            entries.extend(more.iter().filter(|entry| !taken.contains(&entry.key)).cloned());
+            taken.extend(more.iter().map(|entry| entry.key.clone()));
+        }
+        Some(entries)
+    }
+
+    fn alias(&mut self, id: usize, line: usize, depth: usize) -> Option<Value> {
+        self.aliases += 1;
+        if self.aliases > MAX_ALIASES {
+            return self.refuse(line, format!("more than {MAX_ALIASES} aliases"), "use fewer");
+        }
+        let Some(Node { value, .. }) = self.anchors.get(&id).cloned() else {
+            return self.refuse(line, "an alias is inside its own anchor", "move it out");
+        };
+        self.count_copy(&value, line, depth)?;
+        Some(value)
+    }
+
+    /// An alias shares memory with its anchor, but costs its readers as much as a copy.
+    fn count_copy(&mut self, value: &Value, line: usize, depth: usize) -> Option<()> {
+        match value {
+            Value::Null | Value::Tagged => Some(()),
+            Value::Text(text) => self.count(line, depth, text.len()),
+            Value::List(items) => items.iter().try_for_each(|item| {
+                self.count(line, depth + 1, 0)?;
+                self.count_copy(&item.value, line, depth + 1)
+            }),
+            Value::Map(entries) => entries.iter().try_for_each(|entry| {
+                self.count(line, depth + 1, entry.key.len())?;
+                self.count_copy(&entry.node.value, line, depth + 1)
+            }),
+        }
+    }
+
+    fn count(&mut self, line: usize, depth: usize, bytes: usize) -> Option<()> {
+        self.values += 1;
+        self.bytes += bytes;
+        if depth > MAX_DEPTH {
+            let problem = format!("nested more than {MAX_DEPTH} levels deep");
+            return self.refuse(line, problem, "flatten it");
+        }
+        if self.values > MAX_VALUES || self.bytes > MAX_EXPANDED_BYTES {
+            let problem =
+                format!("more than {MAX_VALUES} keys and values or 4 MiB, with aliases expanded");
+            return self.refuse(line, problem, "remove what is not needed");
+        }
+        Some(())
+    }
+
+    fn refuse<T>(&self, line: usize, problem: impl Into<String>, fix: &str) -> Option<T> {
+        self.report.file().on_line(line).fault(problem, fix);
+        None
+    }
+}
+
+fn is_structural(event: &Event) -> bool {
+    event.is_node()
+        || matches!(
+            event,
+            Event::SequenceEnd | Event::MappingEnd | Event::DocumentEnd | Event::StreamEnd
+        )
+}
+
+fn is_null(text: &str, style: ScalarStyle) -> bool {
+    style == ScalarStyle::Plain && matches!(text, "" | "~" | "null" | "Null" | "NULL")
+}
+
+fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Value {
+    let Some(tag) = tag else {
+        return if is_null(text, style) { Value::Null } else { Value::Text(text.into()) };
+    };
+    match tag.suffix_in_namespace("tag:yaml.org,2002:").as_deref() {
+        None => Value::Tagged,
+        Some("null") => Value::Null,
+        Some("binary") => BASE64_STANDARD
+            .decode(text.split_whitespace().collect::<String>())
+            .ok()
+            .and_then(|bytes| String::from_utf8(bytes).ok())
+            .map_or(Value::Tagged, |text| Value::Text(text.into())),
+        Some(_) => Value::Text(text.into()),
+    }
+}

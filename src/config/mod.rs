@@ -13,6 +13,7 @@ mod read_settings;
 mod section;
 mod selector;
 mod settings;
+mod syntax;
 mod text;
 mod yaml;
 

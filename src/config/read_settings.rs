@@ -161,7 +161,9 @@ fn deletion_grace(field: &Field) -> Option<Duration> {
 }
 
 fn deletion_rate(field: &Field) -> Option<u32> {
-    field.text()?.parse().ok().filter(|&rate| rate > 0).or_else(|| {
+    // Some generators of JSON write every number with a point.
+    let text = field.text()?;
+    text.strip_suffix(".0").unwrap_or(text).parse().ok().filter(|&rate| rate > 0).or_else(|| {
         field.refuse(
             format!("not a whole number from 1 to {}", u32::MAX),
             "write one such as 10, or set `enabled: false` to delete nothing",

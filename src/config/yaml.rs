@@ -10,6 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, StrInput, Tag};
 
 use super::fault::Report;
+use super::syntax;
 
 pub const MAX_DEPTH: usize = 32;
 pub const MAX_ALIASES: usize = 1000;
@@ -49,6 +50,7 @@ pub fn parse(text: &str, report: &Report) -> Option<Node> {
     options.set_emit_comments(false);
     let mut builder = Builder {
         parser: Parser::new_from_str_with_options(text, options),
+        text,
         report,
         anchors: HashMap::new(),
         aliases: 0,
@@ -56,15 +58,13 @@ pub fn parse(text: &str, report: &Report) -> Option<Node> {
         bytes: 0,
     };
     let document = builder.first_document()?;
-    if let Some(line) = builder.further_content() {
-        let fix = "remove the `---` before this line, or what follows it";
-        report.file().on_line(line).warn("only the first YAML document is read", fix);
-    }
+    builder.rest();
     Some(document)
 }
 
 struct Builder<'a> {
     parser: Parser<'a, StrInput<'a>>,
+    text: &'a str,
     report: &'a Report,
     anchors: HashMap<usize, Node>,
     aliases: usize,
@@ -90,12 +90,30 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn further_content(&mut self) -> Option<usize> {
-        self.parser.find_map(|next| match next {
-            Ok((Event::Scalar(text, style, ..), _)) if is_null(&text, style) => None,
-            Ok((event, span)) => event.is_node().then(|| span.start.line()),
-            Err(error) => Some(error.marker().line()),
-        })
+    /// Reports what follows the first document.
+    fn rest(&mut self) {
+        let file = self.report.file();
+        let mut is_separated = false;
+        for next in &mut self.parser {
+            let line = match next {
+                Ok((Event::DocumentStart(explicit, ..), _)) => {
+                    is_separated |= explicit;
+                    continue;
+                }
+                Ok((Event::Scalar(text, style, ..), _)) if is_null(&text, style) => continue,
+                Ok((event, _)) if !event.is_node() => continue,
+                Ok((_, span)) => span.start.line(),
+                Err(error) => error.marker().line(),
+            };
+            return if is_separated {
+                let fix = "remove the `---` before this line, or what follows it";
+                file.on_line(line).warn("only the first YAML document is read", fix)
+            } else {
+                // Nobody meant these lines to be dropped, and they may switch deletion off.
+                let fix = "indent all top-level keys alike, and put none after `...` or JSON's `}`";
+                file.on_line(line).fault("the YAML document ends before this line", fix)
+            };
+        }
     }
 
     fn next(&mut self) -> Option<(Event<'a>, usize)> {
@@ -110,9 +128,7 @@ impl<'a> Builder<'a> {
                     // The parser's description quotes no text, but for one stray indicator.
                     let (at, cause) = (error.marker(), error.info());
                     let problem = format!("invalid YAML at column {}: {cause}", at.col() + 1);
-                    let fix = "check indentation (spaces only), quotes, and the space after each \
-                               colon, here and on the line before";
-                    return self.refuse(at.line(), problem, fix);
+                    return self.refuse(at.line(), problem, syntax::fix(self.text, at.line()));
                 }
             }
         }
@@ -153,6 +169,10 @@ impl<'a> Builder<'a> {
         let (mut entries, mut merged) = (Vec::new(), Vec::new());
         for [key, node] in children.as_chunks().0 {
             let name = match &key.value {
+                // The key would land in the wrong section, and be ignored there.
+                Value::Text(name) if name.starts_with(syntax::is_false_space) => {
+                    return self.refuse(key.line, "wrongly indented", syntax::FALSE_SPACE_FIX);
+                }
                 Value::Text(name) => name.clone(),
                 Value::Null | Value::Tagged => "".into(),
                 Value::List(_) | Value::Map(_) => {

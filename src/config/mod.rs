@@ -14,6 +14,8 @@ mod section;
 mod selector;
 mod settings;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod text;
 mod yaml;
 

@@ -8,7 +8,7 @@
 #   1. $KUBEBUILDER_ASSETS, in any version: this is how to test against another Kubernetes
 #   2. $PATH, if the major and minor version are the pinned ones
 #   3. the cache, $TOOLS_CACHE (default ~/.cache/proxmox-node-webhook), filled from
-#      conda-forge through micromamba, mamba or conda, or else from the project's own release
+#      conda-forge through micromamba, mamba or conda (promtool: through apt), or else from the project's own release
 set -euo pipefail
 
 cache=${TOOLS_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/proxmox-node-webhook}
@@ -27,7 +27,7 @@ pin() {
     kubelet) version=$kubernetes package=kubernetes-node ;;
     kubectl) version=$kubernetes package=kubernetes-client ask=(version --client) ;;
     helm) version=4.2.0 package=kubernetes-helm ask=(version --short) ;;
-    promtool) version=2.34.0 package=prometheus ;;
+    promtool) version=2.42.0 package= ;; # conda-forge's prometheus comes without it.
     actionlint) version=1.7.12 package=actionlint ;;
     shellcheck) version=0.11.0 package=shellcheck ;;
     cargo-deny) version=0.19.0 package=cargo-deny ;;
@@ -77,6 +77,7 @@ is_pinned() {
 # Each from_* function leaves the program in $work/TOOL.
 from_conda() {
   local conda
+  [[ -n $package ]] || return 1
   for conda in micromamba mamba conda; do
     have "$conda" || continue
     say "installing $1 $version with $conda"
@@ -86,6 +87,14 @@ from_conda() {
     fi
   done
   return 1
+}
+
+# Unpacks, and does not install: that needs no root and starts no Prometheus.
+from_debian() {
+  [[ $1 == promtool ]] && have apt-get || return 1
+  say "unpacking promtool from the distribution's package"
+  (cd "$work" && { apt-get download -qq promtool || apt-get download -qq prometheus; } 2>/dev/null) || return 1
+  dpkg-deb --extract "$work"/*.deb "$work/deb" && mv "$work/deb/usr/bin/promtool" "$work/promtool"
 }
 
 from_release() {
@@ -112,7 +121,7 @@ fill_cache() (
   [[ ! -x $2 ]] || exit 0
   work=$(mktemp -d "$cache/work.XXXXXX")
   trap 'rm -rf "$work"' EXIT
-  from_conda "$1" || from_release "$1" ||
+  from_conda "$1" || from_debian "$1" || from_release "$1" ||
     die "cannot get $1 $version. Put it on PATH or in \$KUBEBUILDER_ASSETS, or install micromamba"
   chmod +x "$work/$1"
   mv "$work/$1" "$2"

@@ -1,0 +1,67 @@
+//! HA groups, and the rules that replace them in PVE 9.
+
+use serde_json::json;
+
+use super::Call;
+use crate::message::ApiError;
+use crate::state::{Files, hex_digest};
+use crate::{Reply, Version};
+
+impl Files {
+    pub(super) fn ha_resources(&self) -> impl Iterator<Item = u32> {
+        let placements = self.ha_groups.values().chain(self.ha_rules.values());
+        let placed = placements.map(|placement| &placement.resources);
+        placed.chain(self.ha_affinities.values()).flatten().copied()
+    }
+}
+
+pub(super) fn groups(call: &Call) -> Result<Reply, ApiError> {
+    if call.state.version >= Version::Pve9 && call.files.ha_groups.is_empty() {
+        return Err(ApiError::new(
+            500,
+            "cannot index groups: ha groups have been migrated to rules",
+        ));
+    }
+    let rows = call.files.ha_groups.iter().map(|(name, group)| {
+        json!({
+            "group": name,
+            "type": "group",
+            "nodes": group.nodes,
+            "restricted": 0,
+            "nofailback": 0,
+            "digest": hex_digest(&group.nodes),
+        })
+    });
+    Ok(Reply::ok(rows.collect::<Vec<_>>()))
+}
+
+pub(super) fn rules(call: &Call) -> Result<Reply, ApiError> {
+    let rule = |name: &str, kind: &str, vmids: &[u32]| {
+        let resources = vmids.iter().map(|vmid| match call.files.guests.get(vmid) {
+            Some(guest) if guest.lxc => format!("ct:{vmid}"),
+            _ => format!("vm:{vmid}"),
+        });
+        let resources = resources.collect::<Vec<_>>().join(",");
+        json!({ "rule": name, "type": kind, "resources": resources, "digest": hex_digest(name) })
+    };
+    let mut rows = Vec::new();
+    for (name, placement) in &call.files.ha_rules {
+        let mut row = rule(name, "node-affinity", &placement.resources);
+        row["nodes"] = placement.nodes.as_str().into();
+        row["strict"] = 0.into();
+        if placement.disabled {
+            row["disable"] = 1.into();
+        }
+        rows.push(row);
+    }
+    for (name, vmids) in &call.files.ha_affinities {
+        let mut row = rule(name, "resource-affinity", vmids);
+        row["affinity"] = "negative".into();
+        rows.push(row);
+    }
+    for (index, row) in rows.iter_mut().enumerate() {
+        row["order"] = (index + 1).into();
+    }
+    rows.retain(|row| call.route.parameter("type").is_none_or(|kind| row["type"] == kind));
+    Ok(Reply::ok(rows))
+}

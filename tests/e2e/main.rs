@@ -1,1 +1,4 @@
 //! End-to-end tests: the binary against a real API server and the Proxmox simulator.
+
+mod common;
+mod rig;

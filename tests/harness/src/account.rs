@@ -1,0 +1,69 @@
+//! The product's own user, with no more rights than it is documented to need.
+
+use serde_json::{Value, json};
+
+use crate::{Client, eventually};
+
+pub(crate) const NAME: &str = "proxmox-node-webhook";
+const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
+const LEASES: (&str, &str) = ("coordination.k8s.io", "leases");
+
+/// Creates `namespace` and the ServiceAccount in it, and returns once its rights are in force.
+pub(crate) async fn create(admin: &Client, namespace: &str) {
+    admin.post("/api/v1/namespaces", &json!({"metadata": {"name": namespace}})).await.success();
+    let accounts = format!("/api/v1/namespaces/{namespace}/serviceaccounts");
+    admin.post(&accounts, &json!({"metadata": {"name": NAME}})).await.success();
+
+    let rights: [(_, _, &[&str]); 6] = [
+        (None, ("", "nodes"), &["get", "list", "watch", "patch", "delete"]),
+        (None, ("", "nodes/status"), &["patch"]),
+        (Some("default"), ("events.k8s.io", "events"), &["create"]),
+        (Some("kube-node-lease"), LEASES, &["get"]),
+        (Some("kube-system"), LEASES, &["list"]),
+        (Some(namespace), LEASES, &["get", "create", "update"]),
+    ];
+    let grants = rights.into_iter().enumerate().map(async |(index, (scope, resource, verbs))| {
+        let role = format!("harness-{index}");
+        let rule = json!({"apiGroups": [resource.0], "resources": [resource.1], "verbs": verbs});
+        bind(admin, namespace, scope, &role, rule).await;
+        until_allowed(admin, namespace, scope, resource, verbs[0]).await;
+    });
+    futures::future::join_all(grants).await;
+}
+
+async fn bind(admin: &Client, namespace: &str, scope: Option<&str>, role: &str, rule: Value) {
+    let object = json!({"metadata": {"name": role}, "rules": [rule]});
+    admin.upsert(&format!("{RBAC}/clusterroles"), &object).await;
+    let bindings = match scope {
+        Some(scope) => format!("{RBAC}/namespaces/{scope}/rolebindings"),
+        None => format!("{RBAC}/clusterrolebindings"),
+    };
+    let binding = json!({
+        "metadata": {"name": format!("{role}-{namespace}")},
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
+        "subjects": [{"kind": "ServiceAccount", "namespace": namespace, "name": NAME}],
+    });
+    admin.post(&bindings, &binding).await.success();
+}
+
+async fn until_allowed(
+    admin: &Client,
+    namespace: &str,
+    scope: Option<&str>,
+    (group, resource): (&str, &str),
+    verb: &str,
+) {
+    let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
+    let review = json!({"spec": {
+        "user": format!("system:serviceaccount:{namespace}:{NAME}"),
+        "resourceAttributes": {
+            "namespace": scope, "group": group, "resource": resource,
+            "subresource": subresource, "verb": verb,
+        },
+    }});
+    eventually("the role binding is in force", async || {
+        let answer = admin.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review);
+        answer.await.success()["status"]["allowed"] == true
+    })
+    .await;
+}

@@ -1,0 +1,212 @@
+//! A real etcd and kube-apiserver on loopback, with Node and RBAC authorization and NodeRestriction.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::Method;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::{
+    Authority, Client, Output, PATIENCE, Port, Process, command, output, pki, scratch, tool,
+    within, write_file,
+};
+
+/// It holds nothing that belongs to one Tokio runtime, so tests can share it.
+pub struct ApiServer {
+    /// The kube-apiserver, for signals. [`restart`](Self::restart) brings it back.
+    pub process: Process,
+    etcd: Process,
+    ports: [Port; 3],
+    ca_pem: String,
+    admin_token: String,
+    folder: TempDir,
+}
+
+impl ApiServer {
+    /// Starts a new one, which costs seconds of CPU. Most tests want [`Tenancy`](crate::Tenancy).
+    pub async fn start() -> Self {
+        let server = Self::spawn();
+        server.until_ready().await;
+        server
+    }
+
+    pub(crate) fn spawn() -> Self {
+        let folder = scratch();
+        let ports = [(); 3].map(|()| Port::reserve());
+        let [secure, store, peers] = ports.each_ref().map(Port::address);
+        let authority = Authority::generate();
+        let admin_token =
+            std::iter::repeat_with(fastrand::alphanumeric).take(32).collect::<String>();
+        let etcd = Process::spawn("etcd", etcd(folder.path(), store, peers));
+        write_credentials(folder.path(), &authority, &admin_token);
+        let process = Process::spawn("kube-apiserver", apiserver(folder.path(), secure, store));
+        let server = Self { process, etcd, ports, ca_pem: authority.pem(), admin_token, folder };
+        let kubeconfig = server.kubeconfig_for(server.address(), &server.admin_token);
+        write_file(server.folder.path(), "kubeconfig", kubeconfig);
+        server
+    }
+
+    pub(crate) async fn until_ready(&self) {
+        let admin = self.admin();
+        let namespaces = ["default", "kube-system", "kube-node-lease"];
+        let namespaces = namespaces.map(|name| format!("/api/v1/namespaces/{name}"));
+        for path in ["/readyz".to_owned()].iter().chain(&namespaces) {
+            within(3 * PATIENCE, &format!("kube-apiserver serves {path}"), async || {
+                self.etcd.assert_running();
+                self.process.assert_running();
+                match admin.try_send(Method::GET, path, None).await {
+                    Ok(reply) if reply.is_success() => Ok(()),
+                    other => Err(other),
+                }
+            })
+            .await;
+        }
+    }
+
+    /// Kills the kube-apiserver if need be, and starts it on the same port and data.
+    pub async fn restart(&self) {
+        self.process.respawn();
+        self.until_ready().await;
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.ports[0].address()
+    }
+
+    pub fn url(&self) -> String {
+        format!("https://{}", self.address())
+    }
+
+    pub fn ca_pem(&self) -> &str {
+        &self.ca_pem
+    }
+
+    /// A new client in `system:masters`.
+    pub fn admin(&self) -> Client {
+        self.client(&self.admin_token)
+    }
+
+    pub fn client(&self, token: &str) -> Client {
+        Client::new(&self.url(), &self.ca_pem, token)
+    }
+
+    /// A new token of a ServiceAccount that exists.
+    pub async fn token(&self, namespace: &str, account: &str) -> String {
+        let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
+        let request = json!({"spec": {"expirationSeconds": 7 * 24 * 3600}});
+        let issued = self.admin().post(&path, &request).await.success();
+        issued["status"]["token"].as_str().expect("a token").into()
+    }
+
+    /// The administrator's kubeconfig file.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.folder.path().join("kubeconfig")
+    }
+
+    /// The text of a kubeconfig that reaches this server at `address`, its own or a proxy's.
+    pub fn kubeconfig_for(&self, address: SocketAddr, token: &str) -> String {
+        let cluster = json!({
+            "server": format!("https://{address}"),
+            "certificate-authority-data": BASE64_STANDARD.encode(&self.ca_pem),
+        });
+        let kubeconfig = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "loopback",
+            "contexts": [{"name": "loopback", "context": {"cluster": "loopback", "user": "user"}}],
+            "clusters": [{"name": "loopback", "cluster": cluster}],
+            "users": [{"name": "user", "user": {"token": token}}],
+        });
+        format!("{kubeconfig:#}\n")
+    }
+
+    /// A [`tool`] with the administrator's `KUBECONFIG`.
+    pub fn tool(&self, name: &str) -> Command {
+        let mut command = command(tool(name));
+        command.env("KUBECONFIG", self.kubeconfig()).env("HOME", self.folder.path());
+        command
+    }
+
+    pub async fn kubectl(&self, args: &[&str]) -> Output {
+        self.run("kubectl", args).await
+    }
+
+    pub async fn helm(&self, args: &[&str]) -> Output {
+        self.run("helm", args).await
+    }
+
+    async fn run(&self, name: &str, args: &[&str]) -> Output {
+        let mut command = self.tool(name);
+        command.args(args);
+        output(command).await
+    }
+
+    /// The audit records of all writes that ServiceAccounts have sent, oldest first.
+    pub fn audit_log(&self) -> Vec<Value> {
+        let log = std::fs::read_to_string(self.folder.path().join("audit.log")).unwrap_or_default();
+        // The last line may be half written.
+        log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+}
+
+fn write_credentials(folder: &Path, authority: &Authority, admin_token: &str) {
+    let (serving, signing) = (authority.issue_for_loopback(), pki::key());
+    write_file(folder, "tls.crt", serving.certificate);
+    write_file(folder, "tls.key", serving.key);
+    write_file(folder, "accounts.key", signing.serialize_pem());
+    write_file(folder, "accounts.pub", signing.public_key_pem());
+    write_file(folder, "tokens.csv", format!("{admin_token},admin,admin,system:masters\n"));
+}
+
+fn etcd(folder: &Path, clients: SocketAddr, peers: SocketAddr) -> Command {
+    let mut etcd = command(tool("etcd"));
+    etcd.current_dir(folder)
+        // etcd 3.4 runs on Arm only when told to.
+        .envs(cfg!(target_arch = "aarch64").then_some(("ETCD_UNSUPPORTED_ARCH", "arm64")))
+        .args(["--data-dir=etcd", "--unsafe-no-fsync"])
+        .arg(format!("--listen-client-urls=http://{clients}"))
+        .arg(format!("--advertise-client-urls=http://{clients}"))
+        .arg(format!("--listen-peer-urls=http://{peers}"))
+        .arg(format!("--initial-advertise-peer-urls=http://{peers}"))
+        .arg(format!("--initial-cluster=default=http://{peers}"));
+    etcd
+}
+
+fn apiserver(folder: &Path, address: SocketAddr, etcd: SocketAddr) -> Command {
+    let audit_policy = json!({
+        "apiVersion": "audit.k8s.io/v1",
+        "kind": "Policy",
+        "omitStages": ["RequestReceived"],
+        "rules": [{
+            "level": "Metadata",
+            "userGroups": ["system:serviceaccounts"],
+            "verbs": ["create", "update", "patch", "delete"],
+        }],
+    });
+    write_file(folder, "audit.json", audit_policy.to_string());
+    let mut apiserver = command(tool("kube-apiserver"));
+    apiserver
+        .current_dir(folder)
+        .arg(format!("--etcd-servers=http://{etcd}"))
+        .arg(format!("--secure-port={}", address.port()))
+        .args([
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            "--service-cluster-ip-range=10.96.0.0/24",
+            "--tls-cert-file=tls.crt",
+            "--tls-private-key-file=tls.key",
+            "--token-auth-file=tokens.csv",
+            "--authorization-mode=Node,RBAC",
+            "--enable-admission-plugins=NodeRestriction",
+            "--service-account-key-file=accounts.pub",
+            "--service-account-signing-key-file=accounts.key",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            "--audit-policy-file=audit.json",
+            "--audit-log-path=audit.log",
+        ]);
+    apiserver
+}

@@ -1,0 +1,59 @@
+//! Throw-away certificates.
+
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
+    KeyPair, KeyUsagePurpose,
+};
+
+pub struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+/// A serving certificate and its key, in PEM.
+pub struct Leaf {
+    pub certificate: String,
+    pub key: String,
+}
+
+impl Authority {
+    pub fn generate() -> Self {
+        let mut params = CertificateParams::default();
+        params.distinguished_name.push(DnType::CommonName, format!("CA {}", fastrand::u32(..)));
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+        Self(CertifiedIssuer::self_signed(params, key()).expect("a CA certificate"))
+    }
+
+    pub fn pem(&self) -> String {
+        self.0.pem()
+    }
+
+    /// For these DNS names and IP addresses.
+    pub fn issue(&self, names: &[&str]) -> Leaf {
+        let names: Vec<_> = names.iter().map(ToString::to_string).collect();
+        let mut params = CertificateParams::new(names).expect("valid names");
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        let key = key();
+        let certificate = params.signed_by(&key, &self.0).expect("a certificate");
+        Leaf { certificate: certificate.pem(), key: key.serialize_pem() }
+    }
+
+    pub fn issue_for_loopback(&self) -> Leaf {
+        self.issue(&["127.0.0.1", "localhost"])
+    }
+}
+
+pub(crate) fn key() -> KeyPair {
+    KeyPair::generate().expect("a key")
+}
+
+/// An HTTP client that trusts this CA alone and ignores proxy variables.
+pub fn http_client(ca_pem: &str) -> reqwest::Client {
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, which tests do not need")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let roots = reqwest::Certificate::from_pem_bundle(ca_pem.as_bytes()).expect("a CA in PEM");
+    reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only(roots)
+        .timeout(crate::PATIENCE)
+        .build()
+        .expect("an HTTP client")
+}

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use rustls::ServerConfig;
+use rustls::crypto::CryptoProvider;
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use tokio::sync::watch;
@@ -20,6 +21,12 @@ use tokio::sync::watch;
 pub use files::follow_files;
 use pair::Pair;
 pub use self_managed::{DEFAULT_LEAF_LIFETIME, SelfManaged, self_manage};
+
+/// The cryptography behind all TLS in the product.
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but is a far smaller build")]
+pub fn provider() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
 
 /// The certificate being served. Clones share it, and it is empty until a source fills it.
 #[derive(Clone, Default)]
@@ -30,11 +37,10 @@ pub struct Certificates {
 impl Certificates {
     /// A configuration that gives each handshake the pair present at that moment.
     pub fn server_config(&self) -> Result<Arc<ServerConfig>, rustls::Error> {
-        let mut config =
-            ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
-                .with_safe_default_protocol_versions()?
-                .with_no_client_auth()
-                .with_cert_resolver(Arc::new(self.clone()));
+        let mut config = ServerConfig::builder_with_provider(Arc::new(provider()))
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_cert_resolver(Arc::new(self.clone()));
         config.alpn_protocols = vec![b"http/1.1".to_vec()];
         Ok(Arc::new(config))
     }

@@ -44,11 +44,7 @@ impl Pair {
             })
             .collect();
 
-        let key = match CertifiedKey::from_der(
-            chain,
-            key,
-            &rustls::crypto::ring::default_provider(),
-        ) {
+        let key = match CertifiedKey::from_der(chain, key, &super::provider()) {
             Ok(key) => Arc::new(key),
             Err(rustls::Error::InconsistentKeys(_)) => {
                 bail!("the private key does not belong to the certificate")

@@ -1,0 +1,80 @@
+//! What the webhook changes in a Node that is being registered or updated.
+
+use super::context::{Asked, Context, Review};
+use super::decision::Warrant;
+use super::identity::{Lookup, identify};
+use super::labels::{self, Edits};
+use super::reconcile::{bind, describe, labelled, offer_provider_id};
+use super::records::Owned;
+use super::{Change, Code, Node, Reason, State, keys, provider_id};
+
+pub fn admit(cx: &mut Context, review: Review) -> Asked<()> {
+    restore_records(cx, review);
+    if let Some(old) = review.old.filter(|_| cx.node.binding().is_some()) {
+        cx.decision.state = State::Bound;
+        restore_bound(cx, old, review);
+        return Ok(());
+    }
+    let lookup = identify(cx)?;
+    describe(cx, &lookup);
+    match &lookup {
+        Lookup::Found(guest) => {
+            bind(cx, guest)?;
+            // Through nodes/status the API server drops a change to the spec.
+            if cx.rules.cloud_node
+                && !review.through_status
+                && let Some((id, proof)) = offer_provider_id(cx, guest).zip(guest.proof)
+            {
+                let reason = Code::ProviderIDSet.because(format!("providerID is {id}"));
+                cx.change(Change::ProviderId(id, Warrant::Live(proof)), reason);
+            }
+        }
+        Lookup::Likely(guest, _) if cx.rules.cloud_node => {
+            labels::for_guest(cx, guest, false).write(cx, labelled);
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Only what is stored counts: the request's own word on our annotations is never taken.
+fn restore_records(cx: &mut Context, review: Review) {
+    let stored = |key| review.old.and_then(|old| old.annotation(key));
+    let guards_vmid = review.by_kubelet || stored(keys::BINDING).is_some();
+    for key in keys::RECORDS.into_iter().chain(guards_vmid.then_some(keys::INSTANCE_ID)) {
+        if cx.node.annotation(key) != stored(key) {
+            cx.set_annotation(key, stored(key), &restored(key, keys::IGNORE, "label"));
+        }
+    }
+}
+
+/// Only the leader moves a bound Node's labels, so that a replica which lags cannot move them back.
+fn restore_bound(cx: &mut Context, old: &Node, review: Review) {
+    if cx.rules.cloud_node && !cx.node.is_pinned() {
+        for key in Owned::of(old).labels {
+            let twin = keys::beta_twin(&key).and_then(|twin| Some((twin, cx.node.label(twin)?)));
+            let touched = cx.node.label(&key) != old.label(&key)
+                || twin.is_some_and(|(twin, value)| old.label(twin) != Some(value));
+            if let Some(value) = old.label(&key).filter(|_| touched) {
+                let mut edits = Edits::default();
+                edits.set(&cx.node, &key, Some(value));
+                edits.write(cx, |_| restored(&key, keys::PIN_LABELS, "annotation"));
+            }
+        }
+    }
+    // `kubectl replace` from a manifest that lacks our providerID would be refused otherwise.
+    if cx.node.provider_id.is_none()
+        && !review.through_status
+        && !provider_id::is_foreign(old)
+        && let Some(id) = old.provider_id.clone()
+    {
+        let reason = Code::Restored.because("kept providerID, which cannot be cleared");
+        cx.change(Change::ProviderId(id, Warrant::Stored), reason);
+    }
+}
+
+fn restored(key: &str, switch: &str, kind: &str) -> Reason {
+    Code::Restored.because(format!(
+        "undid the change to {key}, which it manages; set the {kind} {switch}=true to take over"
+    ))
+}

@@ -1,0 +1,118 @@
+//! What Proxmox says about a VM or container.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::Uuid;
+
+pub type Region = Arc<str>;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct GuestId {
+    pub region: Region,
+    pub vmid: u32,
+}
+
+impl fmt::Display for GuestId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}/{}", self.region, self.vmid)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    #[default]
+    Vm,
+    Container,
+}
+
+/// The listing's run state, which lags by some seconds and outlives a dead host by minutes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Listed {
+    Running,
+    Stopped,
+    /// No statistics yet, paused, or a state that we do not know.
+    #[default]
+    Other,
+}
+
+/// A guest's line in the cluster's listing.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Row {
+    pub kind: Kind,
+    pub host: Arc<str>,
+    pub name: Option<Box<str>>,
+    pub status: Listed,
+    pub template: bool,
+    pub lock: Option<Box<str>>,
+    pub cpus: u32,
+    pub memory: u64,
+    pub uptime: u64,
+    pub tags: Option<Box<str>>,
+    pub pool: Option<Box<str>>,
+}
+
+/// The configuration in effect.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct GuestConfig {
+    /// Where it was read. Only the guest's own host has it.
+    pub host: Arc<str>,
+    pub uuid: Option<Uuid>,
+    pub name: Option<Box<str>>,
+    pub template: bool,
+    pub lock: Option<Box<str>>,
+    pub sku: Option<Box<str>>,
+    /// `None` for a container that may use all of its host's.
+    pub cpus: Option<u32>,
+    pub memory_mib: u64,
+    pub tags: Box<[Box<str>]>,
+    /// In the order of the NICs, in lower case.
+    pub macs: Box<[Box<str>]>,
+    /// Those of the first NIC that has any.
+    pub static_ips: Box<[IpAddr]>,
+    /// Whether Proxmox can be asked for the guest's interfaces.
+    pub agent: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Guest {
+    pub row: Row,
+    /// The last reading, if there was one.
+    pub config: Option<Arc<GuestConfig>>,
+}
+
+impl Guest {
+    pub fn uuid(&self) -> Option<Uuid> {
+        self.config.as_ref()?.uuid
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.config.as_ref().map_or(self.row.name.as_deref(), |config| config.name.as_deref())
+    }
+
+    pub fn is_template(&self) -> bool {
+        self.config.as_ref().map_or(self.row.template, |config| config.template)
+    }
+}
+
+impl Row {
+    /// A restore holds the lock `create`, and shows its UUID only when it ends.
+    pub fn is_being_restored(&self) -> bool {
+        matches!(self.lock.as_deref(), Some("create" | "restore"))
+    }
+
+    /// Whether the configuration may differ from when the row was `earlier`.
+    pub fn suggests_change_since(&self, earlier: &Self) -> bool {
+        let Self { kind, host, name, status, template, lock, cpus, memory, uptime, tags, pool } =
+            self;
+        *uptime < earlier.uptime
+            || (kind, host, name, status)
+                != (&earlier.kind, &earlier.host, &earlier.name, &earlier.status)
+            || (template, lock, cpus, memory)
+                != (&earlier.template, &earlier.lock, &earlier.cpus, &earlier.memory)
+            || (tags, pool) != (&earlier.tags, &earlier.pool)
+    }
+}

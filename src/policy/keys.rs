@@ -1,0 +1,71 @@
+//! The label, annotation and taint keys that we read or write.
+
+pub const REGION: &str = "topology.kubernetes.io/region";
+pub const ZONE: &str = "topology.kubernetes.io/zone";
+pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
+pub const VENDOR_REGION: &str = "topology.proxmox.sinextra.dev/region";
+pub const VENDOR_ZONE: &str = "topology.proxmox.sinextra.dev/zone";
+pub const HOST: &str = "proxmox-node-webhook/host";
+pub const POOL: &str = "proxmox-node-webhook/pool";
+pub const TAG_PREFIX: &str = "tag.proxmox-node-webhook/";
+pub const GROUP_PREFIX: &str = "group.topology.proxmox.sinextra.dev/";
+
+pub const IGNORE: &str = "proxmox-node-webhook/ignore";
+pub const BARE_METAL: &str = "proxmox-node-webhook/bare-metal";
+pub const SIDERO: &str = "metal.sidero.dev/uuid";
+pub const CONTROL_PLANE_ROLES: [&str; 4] = [
+    "node-role.kubernetes.io/control-plane",
+    "node-role.kubernetes.io/controlplane",
+    "node-role.kubernetes.io/master",
+    "node-role.kubernetes.io/etcd",
+];
+
+pub const INSTANCE_ID: &str = "proxmox.sinextra.dev/instance-id";
+pub const BINDING: &str = "proxmox-node-webhook/binding";
+pub const OWNED: &str = "proxmox-node-webhook/owned";
+pub const OWNED_ADDRESSES: &str = "proxmox-node-webhook/owned-addresses";
+pub const PIN_LABELS: &str = "proxmox-node-webhook/pin-labels";
+pub const PROVIDED_IP: &str = "alpha.kubernetes.io/provided-node-ip";
+/// On a dry-run CREATE, the webhook replaces its value with the outcome. `doctor` uses it.
+pub const PROBE: &str = "proxmox-node-webhook/probe";
+/// The annotations that nobody but us may write.
+pub const RECORDS: [&str; 3] = [BINDING, OWNED, OWNED_ADDRESSES];
+
+pub const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
+pub const SHUTDOWN: &str = "node.cloudprovider.kubernetes.io/shutdown";
+pub const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
+pub const CLUSTER_API_UNINITIALIZED: &str = "node.cluster.x-k8s.io/uninitialized";
+
+const BETA_TWINS: [(&str, &str); 3] = [
+    (REGION, "failure-domain.beta.kubernetes.io/region"),
+    (ZONE, "failure-domain.beta.kubernetes.io/zone"),
+    (INSTANCE_TYPE, "beta.kubernetes.io/instance-type"),
+];
+
+/// The deprecated label that cloud controllers copy over `stable`.
+pub fn beta_twin(stable: &str) -> Option<&'static str> {
+    BETA_TWINS.iter().find(|(key, _)| *key == stable).map(|(_, beta)| *beta)
+}
+
+/// A label under a prefix of ours, which is ours whoever set it.
+pub fn is_private_label(key: &str) -> bool {
+    key == HOST || key == POOL || key.starts_with(TAG_PREFIX)
+}
+
+/// A label that we may come to own. NodeRestriction lets a kubelet set each of them.
+pub fn is_manageable_label(key: &str) -> bool {
+    [REGION, ZONE, INSTANCE_TYPE, VENDOR_REGION, VENDOR_ZONE].contains(&key)
+        || key.starts_with(GROUP_PREFIX)
+        || is_private_label(key)
+}
+
+pub fn is_read_label(key: &str) -> bool {
+    is_manageable_label(key)
+        || [IGNORE, BARE_METAL, SIDERO].contains(&key)
+        || CONTROL_PLANE_ROLES.contains(&key)
+        || BETA_TWINS.iter().any(|(_, beta)| *beta == key)
+}
+
+pub fn is_read_annotation(key: &str) -> bool {
+    RECORDS.contains(&key) || [INSTANCE_ID, PIN_LABELS, PROVIDED_IP, PROBE].contains(&key)
+}

@@ -1,0 +1,138 @@
+//! Who owns which label, and the changes that follow.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::context::Context;
+use super::identity::Match;
+use super::records::Owned;
+use super::wanted_labels::wanted;
+use super::{Change, ClusterView, Code, Node, Reason, keys};
+
+/// Label changes, not yet made.
+#[derive(Default)]
+pub struct Edits {
+    values: BTreeMap<String, Option<String>>,
+    owned: BTreeSet<String>,
+    held: Vec<Reason>,
+}
+
+impl Edits {
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    /// Sets a label and, or other controllers would copy it back, its beta twin where that exists.
+    pub fn set(&mut self, node: &Node, key: &str, value: Option<&str>) {
+        let twin = keys::beta_twin(key).filter(|twin| node.labels.contains_key(*twin));
+        for key in [key].into_iter().chain(twin).filter(|key| node.label(key) != value) {
+            self.values.insert(key.to_owned(), value.map(str::to_owned));
+        }
+    }
+
+    /// Makes the changes. `explain` turns the list of them into the reason.
+    pub fn write(&self, cx: &mut Context, explain: impl FnOnce(String) -> Reason) {
+        self.held.iter().for_each(|reason| cx.hold(reason.clone()));
+        if self.is_empty() {
+            return;
+        }
+        let listed = self.values.iter().map(|(key, value)| match value {
+            Some(value) => format!("{key}={value}"),
+            None => format!("{key}-"),
+        });
+        let reason = explain(listed.collect::<Vec<_>>().join(", "));
+        for (key, value) in &self.values {
+            cx.change(Change::Label(key.clone(), value.clone()), reason.clone());
+        }
+    }
+
+    pub fn record_ownership(self, cx: &mut Context) {
+        cx.set_owned(&Owned { labels: self.owned, ..Owned::of(&cx.node) });
+    }
+}
+
+fn owned_labels(node: &Node) -> BTreeSet<String> {
+    let mut owned = Owned::of(node).labels;
+    owned.extend(node.labels.keys().filter(|key| keys::is_private_label(key)).cloned());
+    owned
+}
+
+fn pinned(node: &Node) -> Edits {
+    let reason =
+        Code::LabelsPinned.because(format!("{}=true freezes the labels", keys::PIN_LABELS));
+    Edits { values: BTreeMap::new(), owned: Owned::of(node).labels, held: vec![reason] }
+}
+
+/// `moved` says that the Node was bound to another guest until now.
+pub fn for_guest(cx: &Context, guest: &Match, moved: bool) -> Edits {
+    let node = &cx.node;
+    let cluster = cx.world.snapshot.clusters.get(&guest.id.region);
+    let Some(cluster) = cluster.filter(|_| !node.is_pinned()) else { return pinned(node) };
+    let mut wanted =
+        wanted(guest, &cluster.ha_groups, node.label(keys::ZONE).is_some(), cx.settings);
+    let owned = owned_labels(node);
+    let mut edits = Edits { held: std::mem::take(&mut wanted.problems), ..Edits::default() };
+    let is_foreign = |key: &str, value: &str| {
+        present(node, key).filter(|present| {
+            *present != value
+                && !owned.contains(key)
+                && !cx.settings.labels.overwrite_existing
+                && !is_placeholder(key, present, cluster)
+        })
+    };
+    // CSI reports the vendor's region under the standard key, and cannot register if they differ.
+    if is_foreign(keys::REGION, &guest.id.region).is_some() {
+        wanted.values.remove(keys::VENDOR_REGION);
+    }
+    let zone_stays = !cx.settings.features.force_update_labels && !moved;
+    for (key, value) in &wanted.values {
+        if let Some(present) = is_foreign(key, value) {
+            edits.held.push(Code::LabelKept.because(format!(
+                "{key} stays {present}, which somebody else set, and not {value}; remove the label \
+                 or set labels.overwrite_existing"
+            )));
+            continue;
+        }
+        let frozen = present(node, key).filter(|present| {
+            key == keys::ZONE
+                && zone_stays
+                && (owned.contains(key) || is_placeholder(key, present, cluster))
+                && node.binding().is_some()
+        });
+        edits.set(node, key, Some(frozen.unwrap_or(value)));
+        edits.owned.insert(key.clone());
+    }
+    for key in owned.iter().filter(|key| !wanted.values.contains_key(*key)) {
+        let rests_on_groups = key.starts_with(keys::GROUP_PREFIX)
+            || (cx.settings.features.ha_group && [keys::ZONE, keys::VENDOR_ZONE].contains(&&**key));
+        if (wanted.groups_unknown && rests_on_groups) || key == keys::INSTANCE_TYPE {
+            edits.owned.insert(key.clone());
+        } else {
+            edits.set(node, key, None);
+        }
+    }
+    edits
+}
+
+/// Takes back every label that we own.
+pub fn withdrawal(node: &Node) -> Edits {
+    if node.is_pinned() {
+        return pinned(node);
+    }
+    let mut edits = Edits::default();
+    owned_labels(node).iter().for_each(|key| edits.set(node, key, None));
+    edits
+}
+
+/// A beta label on its own counts, as it is about to be copied to the stable key.
+fn present<'a>(node: &'a Node, key: &str) -> Option<&'a str> {
+    node.label(key).or_else(|| node.label(keys::beta_twin(key)?))
+}
+
+/// A value that nobody chose: a zone from before a migration, or a distribution's own name.
+fn is_placeholder(key: &str, value: &str, cluster: &ClusterView) -> bool {
+    match key {
+        keys::ZONE | keys::VENDOR_ZONE => cluster.hosts.contains_key(value),
+        keys::INSTANCE_TYPE => matches!(value, "k3s" | "rke2"),
+        _ => false,
+    }
+}

@@ -1,0 +1,73 @@
+//! All Nodes, indexed by the guests and UUIDs that they claim.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::{GuestId, Node, Uuid};
+
+#[derive(Clone, Debug, Default)]
+pub struct Roster {
+    members: BTreeMap<Arc<str>, Member>,
+    by_guest: BTreeSet<(GuestId, Arc<str>)>,
+    by_uuid: BTreeSet<(Uuid, Arc<str>)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub node: Arc<Node>,
+    /// When we first saw it not Ready.
+    pub not_ready_since: Option<Instant>,
+}
+
+impl Roster {
+    pub fn get(&self, name: &str) -> Option<&Arc<Node>> {
+        self.members.get(name).map(|member| &member.node)
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
+        self.members.values().map(|member| &member.node)
+    }
+
+    pub fn put(&mut self, node: Node, now: Instant) {
+        let earlier = self.remove(&node.name).filter(|earlier| earlier.node.uid == node.uid);
+        let since = earlier.and_then(|earlier| earlier.not_ready_since).unwrap_or(now);
+        let name = node.name.clone();
+        self.by_guest.extend(node.claimed_guest().map(|id| (id, name.clone())));
+        self.by_uuid.extend(node.system_uuid.map(|uuid| (uuid, name.clone())));
+        let not_ready_since = (!node.ready).then_some(since);
+        self.members.insert(name, Member { node: Arc::new(node), not_ready_since });
+    }
+
+    pub fn remove(&mut self, name: &str) -> Option<Member> {
+        let (name, member) = self.members.remove_entry(name)?;
+        if let Some(id) = member.node.claimed_guest() {
+            self.by_guest.remove(&(id, name.clone()));
+        }
+        if let Some(uuid) = member.node.system_uuid {
+            self.by_uuid.remove(&(uuid, name));
+        }
+        Some(member)
+    }
+
+    /// The Nodes whose binding, or else providerID, names the guest.
+    pub fn claiming(&self, id: &GuestId) -> impl Iterator<Item = &Member> {
+        self.under(&self.by_guest, id.clone())
+    }
+
+    /// The Nodes that report this UUID, in either byte order.
+    pub fn reporting(&self, uuid: Uuid) -> impl Iterator<Item = &Member> {
+        self.under(&self.by_uuid, uuid).chain(self.under(&self.by_uuid, uuid.swapped()))
+    }
+
+    fn under<'a, K: Ord + Clone>(
+        &'a self,
+        index: &'a BTreeSet<(K, Arc<str>)>,
+        key: K,
+    ) -> impl Iterator<Item = &'a Member> {
+        index
+            .range((key.clone(), Arc::default())..)
+            .take_while(move |(other, _)| *other == key)
+            .filter_map(|(_, name)| self.members.get(name))
+    }
+}

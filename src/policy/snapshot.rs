@@ -1,0 +1,106 @@
+//! What was last seen of each cluster. It finds candidates, and proves nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::{Cause, Guest, GuestConfig, GuestId, Region, Row, Uuid};
+
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    pub clusters: BTreeMap<Region, ClusterView>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ClusterView {
+    pub health: Health,
+    /// Each host, and whether it is online.
+    pub hosts: BTreeMap<Arc<str>, bool>,
+    pub ha_groups: HaGroups,
+    /// Whether the first scan has ended, well or not.
+    pub scanned: bool,
+    /// Whether some guest that can be read waits to be.
+    pub has_unread: bool,
+    /// A guest that is being restored.
+    pub restoring: Option<u32>,
+    guests: BTreeMap<u32, Guest>,
+    by_uuid: BTreeSet<(Uuid, u32)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Health {
+    #[default]
+    Starting,
+    Up,
+    /// It answers, but lists no guest. The earlier guests are kept.
+    Empty,
+    Down(Cause),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum HaGroups {
+    #[default]
+    Unknown,
+    /// The credentials lack `Sys.Audit`.
+    Denied,
+    /// Each host's groups.
+    Known(BTreeMap<String, BTreeSet<String>>),
+}
+
+impl Snapshot {
+    pub fn guest(&self, id: &GuestId) -> Option<&Guest> {
+        self.clusters.get(&id.region)?.guests.get(&id.vmid)
+    }
+
+    pub fn guests(&self) -> impl Iterator<Item = (GuestId, &Guest)> {
+        self.clusters.iter().flat_map(|(region, view)| {
+            view.guests
+                .iter()
+                .map(|(&vmid, guest)| (GuestId { region: region.clone(), vmid }, guest))
+        })
+    }
+
+    /// Templates are left out.
+    pub fn with_uuid(&self, uuid: Uuid) -> impl Iterator<Item = GuestId> {
+        self.clusters.iter().flat_map(move |(region, view)| {
+            view.with_uuid(uuid).map(|vmid| GuestId { region: region.clone(), vmid })
+        })
+    }
+}
+
+impl ClusterView {
+    pub fn guests(&self) -> &BTreeMap<u32, Guest> {
+        &self.guests
+    }
+
+    pub fn with_uuid(&self, uuid: Uuid) -> impl Iterator<Item = u32> {
+        self.by_uuid.range((uuid, 0)..=(uuid, u32::MAX)).map(|(_, vmid)| *vmid)
+    }
+
+    pub fn is_offline(&self, host: &str) -> bool {
+        self.hosts.get(host) == Some(&false)
+    }
+
+    pub fn put_row(&mut self, vmid: u32, row: Row) {
+        self.guests.entry(vmid).or_default().row = row;
+    }
+
+    /// Does nothing for a guest that is not listed.
+    pub fn put_config(&mut self, vmid: u32, config: Arc<GuestConfig>) {
+        let Some(guest) = self.guests.get_mut(&vmid) else { return };
+        if let Some(uuid) = guest.uuid() {
+            self.by_uuid.remove(&(uuid, vmid));
+        }
+        if let Some(uuid) = config.uuid.filter(|_| !config.template) {
+            self.by_uuid.insert((uuid, vmid));
+        }
+        guest.config = Some(config);
+    }
+
+    pub fn remove(&mut self, vmid: u32) -> Option<Guest> {
+        let guest = self.guests.remove(&vmid)?;
+        if let Some(uuid) = guest.uuid() {
+            self.by_uuid.remove(&(uuid, vmid));
+        }
+        Some(guest)
+    }
+}

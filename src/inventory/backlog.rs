@@ -1,0 +1,169 @@
+//! The guests whose config is to be read, and in which order.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::Tick;
+use crate::policy::{Cause, Fact};
+
+/// Lower goes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank {
+    /// Named like a Node that is waiting for its answer.
+    Namesake,
+    /// New or changed while a Node is waiting.
+    Wanted,
+    Changed,
+    /// Of the first listing.
+    Initial,
+    /// Shows no change. Nothing waits for it, and its failure counts for nothing.
+    Sweep,
+}
+
+impl Rank {
+    pub fn is_urgent(self) -> bool {
+        self <= Self::Wanted
+    }
+}
+
+#[derive(Default)]
+pub struct Backlog {
+    entries: BTreeMap<u32, Entry>,
+    /// The entries that are ready to be read.
+    queues: BTreeMap<Arc<str>, BTreeSet<(Rank, u32)>>,
+}
+
+struct Entry {
+    host: Arc<str>,
+    rank: Rank,
+    /// When it first became due, and when last. Only a reading begun after the last settles it.
+    first: Tick,
+    last: Tick,
+    failures: u32,
+    failed: Option<(Cause, Instant)>,
+}
+
+impl Backlog {
+    pub fn add(&mut self, vmid: u32, host: &Arc<str>, rank: Rank, now: Tick) {
+        let earlier = self.remove(vmid).filter(|earlier| earlier.rank != Rank::Sweep);
+        let (rank, first) = earlier.map_or((rank, now), |it| (it.rank.min(rank), it.first));
+        self.put(
+            vmid,
+            Entry { host: host.clone(), rank, first, last: now, failures: 0, failed: None },
+        );
+    }
+
+    pub fn contains(&self, vmid: u32) -> bool {
+        self.entries.contains_key(&vmid)
+    }
+
+    pub fn forget(&mut self, vmid: u32) {
+        self.remove(vmid);
+    }
+
+    /// The guests that wait in a queue, with their rank.
+    pub fn queued(&self) -> impl Iterator<Item = (Rank, u32)> {
+        self.queues.values().flatten().copied()
+    }
+
+    /// Moves a queued guest forward.
+    pub fn promote(&mut self, vmid: u32, rank: Rank) {
+        if let Some(entry) = self.remove(vmid) {
+            self.put(vmid, Entry { rank: entry.rank.min(rank), ..entry });
+        }
+    }
+
+    /// Takes the foremost guest that `may_start` allows off its queue. It stays due until settled.
+    pub fn next(
+        &mut self,
+        may_start: impl Fn(&str, Rank) -> bool,
+    ) -> Option<(u32, Arc<str>, Rank)> {
+        let heads = self.queues.iter().filter_map(|(host, queue)| Some((*queue.first()?, host)));
+        let ((rank, vmid), host) =
+            heads.filter(|((rank, _), host)| may_start(host, *rank)).min()?;
+        let host = host.clone();
+        self.dequeue(&host, rank, vmid);
+        Some((vmid, host, rank))
+    }
+
+    pub fn due_since(&self, vmid: u32) -> Option<Tick> {
+        self.entries.get(&vmid).map(|entry| entry.last)
+    }
+
+    pub fn settle(&mut self, vmid: u32, read: Tick) {
+        if self.due_since(vmid).is_some_and(|due| due < read) {
+            self.remove(vmid);
+        }
+    }
+
+    /// Sets the guest aside for `pause`, doubled with each failure up to eight times that.
+    pub fn fail(&mut self, vmid: u32, begun: Tick, cause: &Cause, pause: Duration) {
+        if self.due_since(vmid).is_some_and(|due| due < begun)
+            && let Some(entry) = self.remove(vmid).filter(|entry| entry.rank != Rank::Sweep)
+        {
+            let failed =
+                Some((cause.clone(), Instant::now() + pause * (1 << entry.failures.min(3))));
+            let rank = entry.rank.max(Rank::Changed);
+            self.entries
+                .insert(vmid, Entry { rank, failures: entry.failures + 1, failed, ..entry });
+        }
+    }
+
+    /// Sets aside all that wait for a host which does not answer.
+    pub fn fail_host(&mut self, host: &str, now: Tick, cause: &Cause, pause: Duration) {
+        for (_, vmid) in self.queues.get(host).cloned().unwrap_or_default() {
+            self.fail(vmid, now, cause, pause);
+        }
+    }
+
+    /// Queues again the failed guests whose pause is over, or all of them.
+    pub fn retry(&mut self, all: bool) {
+        let now = Instant::now();
+        let is_due = |entry: &Entry| entry.failed.as_ref().is_some_and(|(_, at)| all || *at <= now);
+        let due: Vec<_> =
+            self.entries.iter().filter(|(_, it)| is_due(it)).map(|(vmid, _)| *vmid).collect();
+        for vmid in due {
+            if let Some(entry) = self.remove(vmid) {
+                self.put(vmid, Entry { failed: None, ..entry });
+            }
+        }
+    }
+
+    /// Whether all that were due by `by` were read. `None` while some are still to be tried.
+    pub fn covered(&self, by: Tick, is_offline: impl Fn(&str) -> bool) -> Option<Fact<()>> {
+        let mut outcome = Fact::Live(());
+        for entry in self.entries.values() {
+            if entry.first <= by && entry.rank != Rank::Sweep && !is_offline(&entry.host) {
+                let (cause, _) = entry.failed.as_ref()?;
+                if outcome == Fact::Live(()) {
+                    outcome = Fact::Unknown(cause.clone());
+                }
+            }
+        }
+        Some(outcome)
+    }
+
+    fn put(&mut self, vmid: u32, entry: Entry) {
+        self.queues.entry(entry.host.clone()).or_default().insert((entry.rank, vmid));
+        self.entries.insert(vmid, entry);
+    }
+
+    fn remove(&mut self, vmid: u32) -> Option<Entry> {
+        let entry = self.entries.remove(&vmid)?;
+        self.dequeue(&entry.host, entry.rank, vmid);
+        Some(entry)
+    }
+
+    fn dequeue(&mut self, host: &str, rank: Rank, vmid: u32) {
+        if self
+            .queues
+            .get_mut(host)
+            .is_some_and(|queue| queue.remove(&(rank, vmid)) && queue.is_empty())
+        {
+            self.queues.remove(host);
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! What the tasks of one cluster share.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+use tokio::time::Instant;
+
+use super::backlog::Backlog;
+use super::search::Suspicion;
+use super::{Shared, Tick};
+use crate::policy::{Cause, ClusterView, Fact, GuestId, Health, Region};
+use crate::proxmox::Client;
+
+pub struct Cluster {
+    pub region: Region,
+    pub client: Client,
+    pub(super) shared: Arc<Shared>,
+    /// Locked after the snapshot, never before.
+    pub(super) state: Mutex<State>,
+    /// Signals each listing and each reading.
+    pub(super) progress: watch::Sender<()>,
+    pub(super) listing_wanted: Notify,
+    pub(super) scan_wanted: Notify,
+    /// Shared by those who read the same guest, or ask an agent on the same host.
+    pub(super) guest_turns: Turns<u32>,
+    pub(super) agent_turns: Turns<Arc<str>>,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub backlog: Backlog,
+    /// When each guest's config was last requested with success.
+    pub read: BTreeMap<u32, Tick>,
+    /// When the last listing was requested, whatever came of it, and when it was taken in.
+    pub listed: (Tick, Tick),
+    /// When the last listing was requested for which quorum was checked.
+    pub verified: Tick,
+    /// When the first listing with guests was taken in.
+    pub first_listed: Tick,
+    pub listed_at: Option<Instant>,
+    /// The latest ticks after which somebody wants a listing, and one with a check of quorum.
+    pub wanted: (Tick, Tick),
+    /// The VMID that the sweep has come to.
+    pub swept: u32,
+    pub ha_groups_tried: bool,
+    pub suspicion: Suspicion,
+}
+
+pub(super) const EMPTY: &str =
+    "Proxmox lists no guest; grant VM.Audit on /vms to the user and to its token";
+
+impl State {
+    /// The first labels should have the HA groups, but wait no more than a listing for them.
+    fn is_past_ha_groups(&self) -> bool {
+        self.ha_groups_tried || self.listed.1 > self.first_listed
+    }
+}
+
+impl Cluster {
+    pub(super) fn new(region: Region, client: Client, shared: Arc<Shared>) -> Self {
+        Self {
+            region,
+            client,
+            shared,
+            state: Mutex::default(),
+            progress: watch::Sender::default(),
+            listing_wanted: Notify::new(),
+            scan_wanted: Notify::new(),
+            guest_turns: Turns::default(),
+            agent_turns: Turns::default(),
+        }
+    }
+
+    /// Since the last listing that succeeded.
+    pub fn age(&self) -> Option<Duration> {
+        self.state.lock().listed_at.map(|at| at.elapsed())
+    }
+
+    pub(super) fn id(&self, vmid: u32) -> GuestId {
+        GuestId { region: self.region.clone(), vmid }
+    }
+
+    pub fn view<T>(&self, read: impl FnOnce(&ClusterView) -> T) -> T {
+        // Every region has its view from the start.
+        read(&self.shared.snapshot.read().clusters[&self.region])
+    }
+
+    /// The one way to change the view, so that what is derived from the backlog stays true.
+    pub(super) fn update<T>(&self, change: impl FnOnce(&mut ClusterView, &mut State) -> T) -> T {
+        let mut snapshot = self.shared.snapshot.write();
+        let view = snapshot.clusters.entry(self.region.clone()).or_default();
+        let state = &mut *self.state.lock();
+        let result = change(view, state);
+        let covered = state.backlog.covered(Tick(u64::MAX), |host| view.is_offline(host));
+        view.has_unread = covered != Some(Fact::Live(()));
+        let has_ended = match view.health {
+            Health::Starting => false,
+            Health::Up => {
+                !view.scanned
+                    && state.is_past_ha_groups()
+                    && state
+                        .backlog
+                        .covered(state.first_listed, |host| view.is_offline(host))
+                        .is_some()
+            }
+            Health::Empty | Health::Down(_) => true,
+        };
+        if has_ended && !std::mem::replace(&mut view.scanned, true) {
+            tracing::info!(
+                region = &*self.region,
+                guests = view.guests().len(),
+                "first scan ended"
+            );
+            self.shared.changes.everything();
+        }
+        self.progress.send_replace(());
+        result
+    }
+
+    /// Waits until `check` has an answer. It is asked again after each update.
+    pub(super) async fn until<T>(&self, mut check: impl FnMut() -> Option<T>) -> T {
+        let mut progress = self.progress.subscribe();
+        loop {
+            if let Some(answer) = check() {
+                return answer;
+            }
+            // `self` holds the sender, so the channel cannot close.
+            let _ = progress.changed().await;
+        }
+    }
+
+    /// Fails at once while the cluster is known to be down.
+    pub(super) fn ensure_up(&self) -> Result<(), Cause> {
+        self.view(|view| match &view.health {
+            Health::Down(cause) => Err(cause.clone()),
+            _ => Ok(()),
+        })
+    }
+}
+
+/// A lock per key, kept only while somebody holds or awaits it.
+pub(super) struct Turns<K>(Mutex<BTreeMap<K, Weak<tokio::sync::Mutex<()>>>>);
+
+impl<K> Default for Turns<K> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Ord> Turns<K> {
+    pub async fn take(&self, key: K) -> tokio::sync::OwnedMutexGuard<()> {
+        let turn = {
+            let mut turns = self.0.lock();
+            turns.retain(|_, turn| turn.strong_count() > 0);
+            let turn = turns.get(&key).and_then(Weak::upgrade).unwrap_or_default();
+            turns.insert(key, Arc::downgrade(&turn));
+            turn
+        };
+        turn.lock_owned().await
+    }
+}

@@ -1,0 +1,219 @@
+//! Lists a cluster's guests: every refresh interval, and on demand.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use futures::future::join;
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+
+use super::Tick;
+use super::backlog::Rank;
+use super::cluster::{Cluster, EMPTY, State};
+use crate::policy::{Cause, ClusterView, HaGroups, Health};
+use crate::proxmox::{Class, Listing, Members};
+
+/// Demand gets at most two listings a second.
+const SPACING: Duration = Duration::from_millis(500);
+/// Guests read per refresh although their rows show no change.
+const SWEEP: usize = 2;
+/// HA groups change seldom, and cost two requests.
+const REFRESHES_PER_HA_READ: u32 = 3;
+
+impl Cluster {
+    /// Waits for a listing that was requested after `since`. Concurrent callers share it.
+    ///
+    /// Admission does without a new check of quorum, as nothing that it does rests on absence.
+    pub(super) async fn relist(&self, since: Tick, class: Class) -> Result<(), Cause> {
+        self.ensure_up()?;
+        let verify = class != Class::Admission;
+        {
+            let (any, verified) = &mut self.state.lock().wanted;
+            *any = since.max(*any);
+            *verified = if verify { since.max(*verified) } else { *verified };
+        }
+        self.listing_wanted.notify_one();
+        self.until(|| {
+            let state = self.state.lock();
+            (since < if verify { state.verified } else { state.listed.0 }).then_some(())
+        })
+        .await;
+        self.ensure_up()
+    }
+
+    pub(super) async fn keep_listing(&self) {
+        join(self.list_for_ever(), self.follow_ha_groups()).await;
+    }
+
+    async fn list_for_ever(&self) {
+        let interval = self.shared.refresh_interval;
+        let (mut refresh_at, mut demand_at) = (Instant::now(), Instant::now());
+        let mut failures = 0;
+        loop {
+            let is_refresh = timeout_at(refresh_at, self.demanded(demand_at)).await.is_err()
+                || Instant::now() >= refresh_at;
+            let started = Instant::now();
+            failures = if self.list(is_refresh).await { 0 } else { failures + 1 };
+            if failures > 0 {
+                refresh_at = Instant::now() + interval.min(SPACING * (1 << failures.min(8)));
+            } else if is_refresh {
+                refresh_at = started + interval;
+            }
+            if !is_refresh {
+                demand_at = started + SPACING;
+            }
+        }
+    }
+
+    async fn demanded(&self, not_before: Instant) {
+        sleep_until(not_before).await;
+        loop {
+            {
+                let state = self.state.lock();
+                if state.wanted.0 > state.listed.0 || state.wanted.1 > state.verified {
+                    return;
+                }
+            }
+            self.listing_wanted.notified().await;
+        }
+    }
+
+    /// Returns whether the cluster answered.
+    async fn list(&self, is_refresh: bool) -> bool {
+        let begun = self.shared.tick();
+        let verify = is_refresh || {
+            let state = self.state.lock();
+            state.wanted.1 > state.verified
+        };
+        // One at a time and waited for by Nodes, a listing does not queue behind a scan.
+        let class = Class::Admission;
+        let unverified = if verify { None } else { self.client.active(class).guests().await.ok() };
+        let outcome = match unverified {
+            Some(rows) => Ok((None, rows)),
+            None => {
+                let listed =
+                    self.client.with_quorum(class, |via| async move { via.guests().await });
+                listed.await.map(|(members, rows)| (Some(members), rows))
+            }
+        };
+        let answered = outcome.is_ok();
+        self.update(|view, state| {
+            if !matches!(outcome, Ok((None, _))) {
+                state.verified = begun;
+            }
+            let health = match outcome {
+                Ok((members, rows)) => self.take_in(view, state, members, rows),
+                Err(cause) => Health::Down(cause.into()),
+            };
+            if is_refresh {
+                self.sweep(view, state);
+            }
+            state.listed = (begun, self.shared.tick());
+            if state.first_listed == Tick::default() && health == Health::Up {
+                state.first_listed = state.listed.1;
+            }
+            self.set_health(view, state, health);
+        });
+        self.scan_wanted.notify_one();
+        answered
+    }
+
+    fn take_in(
+        &self,
+        view: &mut ClusterView,
+        state: &mut State,
+        members: Option<Members>,
+        rows: Listing,
+    ) -> Health {
+        state.listed_at = Some(Instant::now());
+        if let Some(members) = members.filter(|members| *members != view.hosts) {
+            view.hosts = members;
+            state.backlog.retry(true);
+            self.shared.changes.everything();
+        }
+        // Missing rights and a restarting pmxcfs both look like this, so nothing is forgotten.
+        if rows.is_empty() {
+            return Health::Empty;
+        }
+        let now = self.shared.tick();
+        let rank = if view.guests().is_empty() { Rank::Initial } else { Rank::Changed };
+        let listed: BTreeSet<_> = rows.iter().map(|(vmid, _)| *vmid).collect();
+        let unlisted: Vec<_> =
+            view.guests().keys().filter(|it| !listed.contains(it)).copied().collect();
+        for vmid in unlisted {
+            state.backlog.forget(vmid);
+            state.read.remove(&vmid);
+            self.shared.changes.guest(self.id(vmid), view.remove(vmid).and_then(|it| it.uuid()));
+        }
+        view.restoring =
+            rows.iter().find(|(_, row)| row.is_being_restored()).map(|(vmid, _)| *vmid);
+        for (vmid, row) in rows {
+            let known = view.guests().get(&vmid);
+            // A lock that came and went between two listings may have been read.
+            let was_read_locked = known
+                .and_then(|it| it.config.as_ref())
+                .is_some_and(|config| config.lock != row.lock && !state.backlog.contains(vmid));
+            if was_read_locked || known.is_none_or(|known| row.suggests_change_since(&known.row)) {
+                state.backlog.add(vmid, &row.host, rank, now);
+                self.shared.changes.guest(self.id(vmid), known.and_then(|it| it.uuid()));
+            }
+            view.put_row(vmid, row);
+        }
+        state.backlog.retry(false);
+        Health::Up
+    }
+
+    fn sweep(&self, view: &ClusterView, state: &mut State) {
+        let guests = view.guests();
+        let from_cursor =
+            guests.range(state.swept.saturating_add(1)..).chain(guests.range(..=state.swept));
+        for (&vmid, guest) in from_cursor.take(SWEEP) {
+            state.swept = vmid;
+            if !state.backlog.contains(vmid) {
+                state.backlog.add(vmid, &guest.row.host, Rank::Sweep, self.shared.tick());
+            }
+        }
+    }
+
+    fn set_health(&self, view: &mut ClusterView, state: &mut State, health: Health) {
+        let earlier = std::mem::replace(&mut view.health, health);
+        let region = &*self.region;
+        match (&earlier, &view.health) {
+            (earlier, health) if earlier == health => return,
+            (_, Health::Down(cause)) => tracing::warn!(region, "Proxmox is down: {cause}"),
+            (_, Health::Empty) => tracing::warn!(region, "{EMPTY}"),
+            (Health::Starting, _) => {}
+            _ => tracing::info!(region, "Proxmox lists its guests again"),
+        }
+        if std::mem::discriminant(&earlier) != std::mem::discriminant(&view.health) {
+            state.backlog.retry(true);
+            self.shared.changes.everything();
+        }
+    }
+
+    /// On its own, as optional data must never hold up a listing.
+    async fn follow_ha_groups(&self) {
+        let mut last_fault = None;
+        loop {
+            let answers = |view: &ClusterView| matches!(view.health, Health::Up | Health::Empty);
+            self.until(|| self.view(answers).then_some(())).await;
+            let outcome = self.client.active(Class::Control).ha_groups().await;
+            let fault = outcome.as_ref().err().map(ToString::to_string);
+            if let Some(fault) = fault.as_ref().filter(|_| fault != last_fault) {
+                tracing::warn!(region = &*self.region, "cannot read the HA groups: {fault}");
+            }
+            last_fault = fault;
+            let is_unknown = self.update(|view, state| {
+                if let Some(groups) = outcome.ok().filter(|groups| *groups != view.ha_groups) {
+                    view.ha_groups = groups;
+                    self.shared.changes.everything();
+                }
+                state.ha_groups_tried = true;
+                view.ha_groups == HaGroups::Unknown
+            });
+            sleep(
+                self.shared.refresh_interval * if is_unknown { 1 } else { REFRESHES_PER_HA_READ },
+            )
+            .await;
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! The snapshot of all guests, its refresh, and the live reads that policy asks for.
+
+mod backlog;
+mod changes;
+mod cluster;
+mod listing;
+mod reads;
+mod scan;
+mod search;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::{join, join_all};
+use parking_lot::{RwLock, RwLockReadGuard};
+
+pub use changes::Changed;
+use changes::Changes;
+pub use cluster::Cluster;
+pub use search::Query;
+
+use crate::config::Config;
+use crate::policy::{ClusterView, Region, Snapshot};
+use crate::proxmox::{Client, Https};
+use crate::telemetry::Metrics;
+
+#[derive(Clone)]
+pub struct Inventory {
+    shared: Arc<Shared>,
+    clusters: Arc<BTreeMap<Region, Cluster>>,
+}
+
+struct Shared {
+    snapshot: RwLock<Snapshot>,
+    changes: Changes,
+    clock: std::sync::atomic::AtomicU64,
+    refresh_interval: Duration,
+}
+
+/// Orders events. Unlike an instant, no two are equal.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Tick(u64);
+
+impl Shared {
+    fn tick(&self) -> Tick {
+        Tick(self.clock.fetch_add(1, std::sync::atomic::Ordering::SeqCst) + 1)
+    }
+}
+
+impl Inventory {
+    /// Sends nothing until [`Self::run`].
+    pub fn connect(config: &Config, metrics: &Metrics) -> anyhow::Result<Self> {
+        let clients = config.clusters.iter().map(|cluster| {
+            let https = Https::new(&cluster.trust).map_err(|error| {
+                let context =
+                    format!("cannot set up TLS for region {}; set its ca_file", cluster.region);
+                anyhow::Error::new(error).context(context)
+            })?;
+            let client = Client::new(cluster, Box::new(https), metrics.clone());
+            anyhow::Ok((cluster.region.as_str().into(), client))
+        });
+        let clients = clients.collect::<Result<_, _>>()?;
+        Ok(Self::new(clients, config.settings.inventory.refresh_interval))
+    }
+
+    pub fn new(clients: BTreeMap<Region, Client>, refresh_interval: Duration) -> Self {
+        let views = clients.keys().map(|region| (region.clone(), ClusterView::default())).collect();
+        let shared = Arc::new(Shared {
+            snapshot: RwLock::new(Snapshot { clusters: views }),
+            changes: Changes::default(),
+            clock: Default::default(),
+            refresh_interval,
+        });
+        let cluster = |(region, client): (Region, _)| {
+            (region.clone(), Cluster::new(region, client, shared.clone()))
+        };
+        Self { clusters: Arc::new(clients.into_iter().map(cluster).collect()), shared }
+    }
+
+    /// Keeps the snapshot fresh, and never returns. Live reads need it running.
+    pub async fn run(&self) {
+        join_all(self.clusters.values().map(|it| join(it.keep_listing(), it.keep_scanning())))
+            .await;
+    }
+
+    pub fn snapshot(&self) -> RwLockReadGuard<'_, Snapshot> {
+        self.shared.snapshot.read()
+    }
+
+    pub fn cluster(&self, region: &str) -> Option<&Cluster> {
+        self.clusters.get(region)
+    }
+
+    pub fn clusters(&self) -> impl Iterator<Item = &Cluster> {
+        self.clusters.values()
+    }
+
+    /// A reading counts as live for whoever took a tick before it was requested.
+    pub fn tick(&self) -> Tick {
+        self.shared.tick()
+    }
+
+    /// Waits until each cluster's first scan has ended, well or not.
+    pub async fn scanned(&self) {
+        for cluster in self.clusters() {
+            cluster.until(|| cluster.view(|view| view.scanned).then_some(())).await;
+        }
+    }
+
+    /// Waits for changes, and takes them. For one consumer.
+    pub async fn changed(&self) -> Changed {
+        self.shared.changes.take().await
+    }
+}

@@ -1,0 +1,159 @@
+//! Live reads of one guest.
+
+use std::sync::Arc;
+
+use super::Tick;
+use super::cluster::{Cluster, EMPTY};
+use crate::policy::{Cause, Fact, GuestConfig, Health, Interface, Kind, Occupant, Power};
+use crate::proxmox::{Class, Error, Via};
+
+/// Why a guest was not read.
+pub(super) enum Miss {
+    Unlisted,
+    /// Known without asking.
+    Down(Cause),
+    HostOffline(Arc<str>),
+    Failed(Error),
+}
+
+impl Miss {
+    pub fn cause(&self) -> Cause {
+        match self {
+            Self::Unlisted => "the guest is no longer listed".into(),
+            Self::Down(cause) => cause.clone(),
+            Self::HostOffline(host) => format!("its host {host} is offline").into(),
+            Self::Failed(error) => error.to_string().into(),
+        }
+    }
+
+    pub fn is_about_the_host(&self) -> bool {
+        matches!(self, Self::Failed(error) if error.is_about_the_host())
+    }
+}
+
+impl Cluster {
+    /// The config as read after `since`, or `None` if the guest is no longer listed.
+    pub async fn config(
+        &self,
+        vmid: u32,
+        since: Tick,
+        class: Class,
+    ) -> Fact<Option<Arc<GuestConfig>>> {
+        match self.following(vmid, class, || self.read_config(vmid, since, class)).await {
+            Ok(config) => Fact::Live(Some(config)),
+            Err(Miss::Unlisted) => Fact::Live(None),
+            Err(miss) => Fact::Unknown(miss.cause()),
+        }
+    }
+
+    pub async fn power(&self, vmid: u32, class: Class) -> Fact<Power> {
+        let read = || async {
+            let (host, kind) = self.place(vmid)?;
+            self.client.active(class).power(&host, kind, vmid).await.map_err(Miss::Failed)
+        };
+        self.following(vmid, class, read).await.map_err(|miss| miss.cause()).into()
+    }
+
+    pub async fn interfaces(&self, vmid: u32) -> Fact<Vec<Interface>> {
+        let read = async {
+            let (host, kind) = self.place(vmid)?;
+            // An agent that does not answer blocks one of the host's three workers.
+            let _turn = self.agent_turns.take(host.clone()).await;
+            self.client
+                .active(Class::Scan)
+                .interfaces(&host, kind, vmid)
+                .await
+                .map_err(Miss::Failed)
+        };
+        read.await.map_err(|miss| miss.cause()).into()
+    }
+
+    /// What has this VMID, by the word of one URL that has just shown its quorum.
+    pub async fn occupant(&self, vmid: u32) -> Fact<Occupant> {
+        if let Err(cause) = self.ensure_up() {
+            return Fact::Unknown(cause);
+        }
+        let ask = |via| self.occupant_via(via, vmid);
+        self.client.with_quorum(Class::Control, ask).await.map(|(_, occupant)| occupant).into()
+    }
+
+    async fn occupant_via(&self, via: Via<'_>, vmid: u32) -> Result<Occupant, Error> {
+        if via.is_free(vmid).await? {
+            return Ok(Occupant::Free);
+        }
+        let Ok((host, kind)) = self.place(vmid) else { return Ok(Occupant::Hidden) };
+        Ok(Occupant::Guest(kind, Arc::new(via.config(&host, kind, vmid).await?)))
+    }
+
+    /// Reads the config into the snapshot, unless somebody has begun to after `since`.
+    pub(super) async fn read_config(
+        &self,
+        vmid: u32,
+        since: Tick,
+        class: Class,
+    ) -> Result<Arc<GuestConfig>, Miss> {
+        self.place(vmid)?;
+        let _turn = self.guest_turns.take(vmid).await;
+        let fresh = self.view(|view| {
+            let is_fresh = self.state.lock().read.get(&vmid).is_some_and(|read| *read > since);
+            view.guests().get(&vmid)?.config.clone().filter(|_| is_fresh)
+        });
+        if let Some(config) = fresh {
+            return Ok(config);
+        }
+        let begun = self.shared.tick();
+        let (host, kind) = self.place(vmid)?;
+        let config =
+            self.client.active(class).config(&host, kind, vmid).await.map_err(Miss::Failed)?;
+        let config = Arc::new(config);
+        self.update(|view, state| {
+            let Some(guest) = view.guests().get(&vmid) else { return };
+            if guest.config.as_ref() != Some(&config) {
+                self.shared
+                    .changes
+                    .guest(self.id(vmid), guest.uuid().into_iter().chain(config.uuid));
+            }
+            view.put_config(vmid, config.clone());
+            state.read.insert(vmid, begun);
+            state.backlog.settle(vmid, begun);
+        });
+        Ok(config)
+    }
+
+    /// Reads once more if a new listing shows that the guest has moved, or that the URL has changed.
+    async fn following<T, F>(
+        &self,
+        vmid: u32,
+        class: Class,
+        read: impl Fn() -> F,
+    ) -> Result<T, Miss>
+    where
+        F: Future<Output = Result<T, Miss>>,
+    {
+        let route = || (self.place(vmid).ok(), self.client.active(class).origin().clone());
+        let (before, since) = (route(), self.shared.tick());
+        let miss = match read().await {
+            Err(miss @ Miss::Failed(_)) => miss,
+            // HA may have just restarted it elsewhere. The controller can wait for the next refresh.
+            Err(miss @ Miss::HostOffline(_)) if class == Class::Admission => miss,
+            outcome => return outcome,
+        };
+        self.relist(since, class).await.map_err(Miss::Down)?;
+        if self.view(|view| view.health == Health::Empty) {
+            return Err(Miss::Down(EMPTY.into()));
+        }
+        if route() == before { Err(miss) } else { read().await }
+    }
+
+    /// Where to ask for the guest, if that has any chance.
+    fn place(&self, vmid: u32) -> Result<(Arc<str>, Kind), Miss> {
+        self.ensure_up().map_err(Miss::Down)?;
+        self.view(|view| {
+            let row = &view.guests().get(&vmid).ok_or(Miss::Unlisted)?.row;
+            if view.is_offline(&row.host) {
+                return Err(Miss::HostOffline(row.host.clone()));
+            }
+            Ok((row.host.clone(), row.kind))
+        })
+    }
+}

@@ -1,0 +1,154 @@
+//! The API calls that we make, in policy's terms.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::client::{Call, LISTING_LIMIT};
+use super::{Error, Failure, Via, properties, wire};
+use crate::policy::{GuestConfig, HaGroups, Interface, Kind, Power, Row};
+
+/// How long a refusal of `/cluster/status` is believed.
+const DENIAL: Duration = Duration::from_secs(300);
+
+/// Each host of a quorate cluster, and whether it is online.
+pub type Members = BTreeMap<Arc<str>, bool>;
+pub type Listing = Vec<(u32, Row)>;
+
+impl Via<'_> {
+    /// Fails unless the host that answers has quorum.
+    pub async fn members(&self) -> Result<Members, Error> {
+        if self.client.status_denied.lock().is_none_or(|at| at.elapsed() > DENIAL) {
+            match self.cluster_status().await {
+                Ok(Some(members)) => return Ok(members),
+                // A standalone host, or one of a cluster that has lost its member list.
+                Ok(None) => {}
+                Err(error) if error.status() == Some(403) => {
+                    *self.client.status_denied.lock() = Some(Instant::now());
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        let hosts: Vec<wire::Host> = self.get(Call::new("getNodes", &["nodes"])).await?;
+        let online = hosts.iter().filter(|host| host.status == "online").count();
+        if hosts.len() != 1 && online * 2 <= hosts.len() {
+            return Err(self.error(&[], Failure::NoQuorum));
+        }
+        Ok(hosts.into_iter().map(|host| (host.node.into(), host.status != "offline")).collect())
+    }
+
+    /// `None` if the answer names no cluster. Needs `Sys.Audit`.
+    pub async fn cluster_status(&self) -> Result<Option<Members>, Error> {
+        let call =
+            Call { expected: &[403], ..Call::new("getClusterStatus", &["cluster", "status"]) };
+        let rows: Vec<wire::Status> = self.get(call).await?;
+        let Some(cluster) = rows.iter().find(|row| row.kind == "cluster") else { return Ok(None) };
+        if !cluster.quorate.is_set() {
+            return Err(self.error(&[], Failure::NoQuorum));
+        }
+        let hosts = rows.into_iter().filter(|row| row.kind == "node");
+        Ok(Some(hosts.map(|row| (row.name.into(), row.online.is_set())).collect()))
+    }
+
+    pub async fn guests(&self) -> Result<Listing, Error> {
+        let call = Call::new("getClusterResources", &["cluster", "resources"]);
+        let wire::Rows(rows) =
+            self.get(Call { query: Some("type=vm"), limit: LISTING_LIMIT, ..call }).await?;
+        Ok(rows)
+    }
+
+    /// Needs no privilege, so it also sees what the listing leaves out.
+    pub async fn is_free(&self, vmid: u32) -> Result<bool, Error> {
+        let (segments, query) = (["cluster", "nextid"], format!("vmid={vmid}"));
+        let call =
+            Call { query: Some(&query), expected: &[400], ..Call::new("getNextID", &segments) };
+        match self.get::<wire::Number>(call).await {
+            Ok(echo) if echo.whole() == u64::from(vmid) => Ok(true),
+            Ok(_) => Err(self.error(&segments, Failure::Malformed("it names another VMID".into()))),
+            Err(Error { failure: Failure::Status { code: 400, text }, .. })
+                if text.contains("already exists") =>
+            {
+                Ok(false)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    pub async fn config(
+        &self,
+        host: &Arc<str>,
+        kind: Kind,
+        vmid: u32,
+    ) -> Result<GuestConfig, Error> {
+        let config: wire::Config = self
+            .of_guest("getVMConfig", (host, kind, vmid), &["config"], Some("current=1"))
+            .await?;
+        Ok(properties::guest_config(&config, host.clone(), kind))
+    }
+
+    pub async fn power(&self, host: &Arc<str>, kind: Kind, vmid: u32) -> Result<Power, Error> {
+        let state: wire::RunState =
+            self.of_guest("getVmState", (host, kind, vmid), &["status", "current"], None).await?;
+        Ok(state.power())
+    }
+
+    pub async fn interfaces(
+        &self,
+        host: &Arc<str>,
+        kind: Kind,
+        vmid: u32,
+    ) -> Result<Vec<Interface>, Error> {
+        let (name, guest) = ("getVMInterfaces", (host, kind, vmid));
+        let interfaces = match kind {
+            Kind::Container => self.of_guest(name, guest, &["interfaces"], None).await?,
+            Kind::Vm => {
+                let path = ["agent", "network-get-interfaces"];
+                self.of_guest::<wire::AgentReply>(name, guest, &path, None).await?.result
+            }
+        };
+        Ok(interfaces.into_iter().map(Interface::from).collect())
+    }
+
+    async fn of_guest<T: serde::de::DeserializeOwned>(
+        &self,
+        name: &'static str,
+        (host, kind, vmid): (&Arc<str>, Kind, u32),
+        tail: &[&str],
+        query: Option<&str>,
+    ) -> Result<T, Error> {
+        let vmid = vmid.to_string();
+        let family = if kind == Kind::Vm { "qemu" } else { "lxc" };
+        let segments = [&["nodes", host, family, &vmid], tail].concat();
+        self.get(Call { query, host: Some(host), ..Call::new(name, &segments) }).await
+    }
+
+    /// Groups on PVE 7 and 8, rules on PVE 9, and both while a cluster is being upgraded.
+    pub async fn ha_groups(&self) -> Result<HaGroups, Error> {
+        let call = Call {
+            expected: &[403, 500],
+            ..Call::new("getHAGroups", &["cluster", "ha", "groups"])
+        };
+        let groups = match self.get::<Vec<wire::HaEntry>>(call).await {
+            Err(error) if error.status() == Some(403) => return Ok(HaGroups::Denied),
+            Err(error) if error.status() != Some(500) => return Err(error),
+            groups => groups,
+        };
+        let call =
+            Call { expected: &[501], ..Call::new("getHARules", &["cluster", "ha", "rules"]) };
+        let entries = match (groups, self.get::<Vec<wire::HaEntry>>(call).await) {
+            (Ok(groups), Ok(rules)) => groups.into_iter().chain(rules).collect(),
+            (Ok(groups), Err(error)) if error.status() == Some(501) => groups,
+            (Err(error), Ok(rules)) if error.to_string().contains("migrated") => rules,
+            (Err(error), _) | (_, Err(error)) => return Err(error),
+        };
+        let mut by_host = BTreeMap::<_, BTreeSet<_>>::new();
+        for (group, hosts) in entries.iter().filter_map(wire::HaEntry::membership) {
+            for host in hosts {
+                by_host.entry(host.to_owned()).or_default().insert(group.to_owned());
+            }
+        }
+        Ok(HaGroups::Known(by_host))
+    }
+}

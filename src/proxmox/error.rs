@@ -1,0 +1,61 @@
+//! What can go wrong with one request.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{origin}{path}: {failure}")]
+pub struct Error {
+    /// Scheme, host and port.
+    pub origin: Arc<str>,
+    pub path: String,
+    pub failure: Failure,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Failure {
+    #[error("{0}; check the URL, and that the host can be reached")]
+    Unreachable(String),
+    #[error("{0}; set ca_file or ca_data, and use a name that is in the certificate")]
+    Untrusted(String),
+    #[error("no answer within {0:?}; check the host, and any firewall on the way")]
+    Timeout(Duration),
+    #[error("{code} {text}{}", advice(*.code))]
+    Status { code: u16, text: String },
+    #[error("the answer is not what Proxmox sends ({0}); check that the URL is Proxmox's API")]
+    Malformed(String),
+    #[error("the answer is longer than {} MiB; check that the URL is Proxmox's API", .0 >> 20)]
+    TooLarge(usize),
+    #[error("{0}")]
+    Credentials(String),
+    #[error("the host has no quorum; restore it, or add other hosts to fallback_urls")]
+    NoQuorum,
+}
+
+fn advice(code: u16) -> &'static str {
+    match code {
+        300..=399 => "; redirects are not followed, so configure the final URL",
+        401 => "; check the credentials, and that they have not expired",
+        403 => "; grant that privilege to the user and to its token",
+        595..=599 => "; the host that we ask cannot reach the guest's host",
+        _ => "",
+    }
+}
+
+impl Error {
+    pub fn status(&self) -> Option<u16> {
+        match self.failure {
+            Failure::Status { code, .. } => Some(code),
+            _ => None,
+        }
+    }
+
+    /// Whether requests for the host's other guests would fail as well.
+    pub fn is_about_the_host(&self) -> bool {
+        match self.failure {
+            Failure::Status { code, .. } => code == 401 || code > 500,
+            Failure::Malformed(_) | Failure::TooLarge(_) => false,
+            _ => true,
+        }
+    }
+}

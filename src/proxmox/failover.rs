@@ -1,0 +1,63 @@
+//! Finds a URL that answers and has quorum. A host without quorum serves a frozen copy of the cluster.
+
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use tokio::time::timeout;
+
+use super::{Class, Client, Error, Members, Via};
+
+/// How long a URL may keep us waiting before the next is tried beside it.
+const HEAD_START: Duration = Duration::from_secs(1);
+
+impl Client {
+    /// Runs `ask` through a URL that has just shown its quorum, and through the next if that fails.
+    pub async fn with_quorum<'a, T, F>(
+        &'a self,
+        class: Class,
+        ask: impl Fn(Via<'a>) -> F,
+    ) -> Result<(Members, T), String>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let mut untried: Vec<_> = self.urls(class).collect();
+        let mut errors = Vec::new();
+        while let Some((via, members)) = first_quorate(&mut untried, &mut errors).await {
+            match ask(via).await {
+                Ok(answer) => {
+                    if std::mem::replace(&mut *self.active.lock(), via.index) != via.index {
+                        tracing::info!(
+                            url = &**via.origin(),
+                            "now asking Proxmox through another URL"
+                        );
+                    }
+                    return Ok((members, answer));
+                }
+                Err(error) => errors.push(error.to_string()),
+            }
+        }
+        // Sorted, so that the same outage always reads the same.
+        errors.sort();
+        Err(errors.join(" | "))
+    }
+}
+
+/// Takes from `untried` the winner and those that failed.
+async fn first_quorate<'a>(
+    untried: &mut Vec<Via<'a>>,
+    errors: &mut Vec<String>,
+) -> Option<(Via<'a>, Members)> {
+    let mut waiting = untried.clone().into_iter();
+    let mut running = FuturesUnordered::new();
+    loop {
+        running.extend(waiting.next().map(|via| async move { (via, via.members().await) }));
+        let Ok(finished) = timeout(HEAD_START, running.next()).await else { continue };
+        let (via, outcome) = finished?;
+        untried.retain(|other| other.index != via.index);
+        match outcome {
+            Ok(members) => return Some((via, members)),
+            Err(error) => errors.push(error.to_string()),
+        }
+    }
+}

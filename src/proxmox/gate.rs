@@ -1,0 +1,190 @@
+//! Limits the requests in flight to one cluster.
+//!
+//! A host starts with two places. While it answers promptly it may borrow more, so a scan of one
+//! host runs at full speed, and a host that does not answer holds only two.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+const IN_ALL: usize = 8;
+/// The rest is kept for admission.
+const IN_BACKGROUND: usize = 4;
+const PER_HOST: usize = 2;
+const PROMPT: Duration = Duration::from_millis(500);
+/// After this long a borrowed place must be given back.
+pub const LOAN: Duration = Duration::from_secs(1);
+
+/// Who goes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Class {
+    Admission,
+    Control,
+    Scan,
+}
+
+#[derive(Clone, Default)]
+pub struct Gate(Arc<Mutex<State>>);
+
+#[derive(Default)]
+struct State {
+    in_flight: usize,
+    in_background: usize,
+    arrivals: u64,
+    /// Only hosts with requests in flight or waiting, so that credit ends with a busy spell.
+    hosts: BTreeMap<Arc<str>, Host>,
+}
+
+#[derive(Default)]
+struct Host {
+    own: usize,
+    borrowed: usize,
+    credit: usize,
+    waiting: BTreeMap<(Class, u64), oneshot::Sender<bool>>,
+}
+
+/// A place in the queue, and then at the gate. Dropping it gives up either.
+pub struct Permit {
+    gate: Gate,
+    host: Arc<str>,
+    ticket: (Class, u64),
+    turn: oneshot::Receiver<bool>,
+    /// When it was let through, and whether on loan.
+    entered: Option<(Instant, bool)>,
+    answered: bool,
+}
+
+impl Gate {
+    pub async fn enter(&self, class: Class, host: &Arc<str>) -> Permit {
+        let (sender, turn) = oneshot::channel();
+        let ticket = {
+            let mut state = self.0.lock();
+            state.arrivals += 1;
+            let ticket = (class, state.arrivals);
+            state.hosts.entry(host.clone()).or_default().waiting.insert(ticket, sender);
+            state.let_through();
+            ticket
+        };
+        let (gate, host) = (self.clone(), host.clone());
+        let mut permit = Permit { gate, host, ticket, turn, entered: None, answered: false };
+        // The sender is dropped unused only when this permit is.
+        permit.entered = (&mut permit.turn).await.ok().map(|on_loan| (Instant::now(), on_loan));
+        permit
+    }
+}
+
+impl State {
+    fn let_through(&mut self) {
+        while self.in_flight < IN_ALL {
+            let background_open = self.in_background < IN_BACKGROUND;
+            let with_room =
+                self.hosts.values_mut().filter(|it| it.own < PER_HOST || it.borrowed < it.credit);
+            let next = with_room
+                .filter_map(|host| Some((*host.waiting.first_key_value()?.0, host)))
+                .filter(|((class, _), _)| *class == Class::Admission || background_open)
+                .min_by_key(|(ticket, _)| *ticket);
+            let Some((ticket, host)) = next else { return };
+            let on_loan = host.own >= PER_HOST;
+            *if on_loan { &mut host.borrowed } else { &mut host.own } += 1;
+            self.in_flight += 1;
+            self.in_background += usize::from(ticket.0 != Class::Admission);
+            if let Some(sender) = host.waiting.remove(&ticket) {
+                // A permit leaves the queue before its receiver goes.
+                let _ = sender.send(on_loan);
+            }
+        }
+    }
+}
+
+impl Permit {
+    pub fn is_on_loan(&self) -> bool {
+        self.entered.is_some_and(|(_, on_loan)| on_loan)
+    }
+
+    /// Notes that the host itself has answered.
+    pub fn answered(&mut self) {
+        self.answered = true;
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        let state = &mut *self.gate.0.lock();
+        let Some(host) = state.hosts.get_mut(&self.host) else { return };
+        let on_loan =
+            self.entered.map(|(_, on_loan)| on_loan).or_else(|| self.turn.try_recv().ok());
+        if let Some(on_loan) = on_loan {
+            *if on_loan { &mut host.borrowed } else { &mut host.own } -= 1;
+            state.in_flight -= 1;
+            state.in_background -= usize::from(self.ticket.0 != Class::Admission);
+            let prompt = self.answered && self.entered.is_some_and(|(at, _)| at.elapsed() < PROMPT);
+            host.credit = if prompt { IN_ALL.min(host.credit + 1) } else { 0 };
+        }
+        host.waiting.remove(&self.ticket);
+        if host.own + host.borrowed == 0 && host.waiting.is_empty() {
+            state.hosts.remove(&self.host);
+        }
+        state.let_through();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    fn try_enter(gate: &Gate, class: Class, host: &str) -> Option<Permit> {
+        gate.enter(class, &host.into()).now_or_never()
+    }
+
+    fn fill(gate: &Gate, class: Class) -> Vec<Permit> {
+        (0..20).filter_map(|host| try_enter(gate, class, &format!("pve{host}"))).collect()
+    }
+
+    #[tokio::test]
+    async fn background_work_leaves_four_places_to_admission() {
+        let gate = Gate::default();
+        let scans = fill(&gate, Class::Scan);
+        let admissions = fill(&gate, Class::Admission);
+        assert_eq!((scans.len(), admissions.len()), (4, 4));
+        drop((scans, admissions));
+        assert_eq!(fill(&gate, Class::Admission).len(), 8);
+        assert!(gate.0.lock().hosts.is_empty());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_host_borrows_only_while_it_answers() {
+        let gate = Gate::default();
+        let enter = || try_enter(&gate, Class::Admission, "pve1");
+        let (mut first, _second) = (enter().unwrap(), enter().unwrap());
+        assert!(enter().is_none());
+
+        first.answered();
+        drop(first);
+        let (own, borrowed) = (enter().unwrap(), enter().unwrap());
+        assert!(!own.is_on_loan() && borrowed.is_on_loan());
+        drop(borrowed);
+        assert!(enter().is_none());
+    }
+
+    #[tokio::test]
+    async fn admission_goes_first_and_a_waiter_that_leaves_frees_its_place() {
+        let gate = Gate::default();
+        let host = "pve1".into();
+        let mut held =
+            vec![gate.enter(Class::Scan, &host).await, gate.enter(Class::Scan, &host).await];
+        let mut scan = Box::pin(gate.enter(Class::Scan, &host));
+        let mut admission = Box::pin(gate.enter(Class::Admission, &host));
+        assert!((&mut scan).now_or_never().is_none() && (&mut admission).now_or_never().is_none());
+
+        held.pop();
+        assert!((&mut scan).now_or_never().is_none());
+        drop(admission);
+        assert!(scan.now_or_never().is_some());
+    }
+}

@@ -1,0 +1,19 @@
+//! The only code that talks to Proxmox. It only ever reads.
+
+mod auth;
+mod calls;
+mod client;
+mod error;
+mod failover;
+mod gate;
+mod properties;
+mod transport;
+mod wire;
+
+pub use calls::{Listing, Members};
+pub use client::{Client, Via};
+pub use error::{Error, Failure};
+pub use gate::Class;
+pub use transport::{Https, Transport};
+#[cfg(test)]
+pub use transport::{Reply, Request};

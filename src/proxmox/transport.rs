@@ -1,0 +1,112 @@
+//! One HTTPS exchange. The model test puts the simulator in its place.
+
+use std::error::Error as _;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use http::header::{CONTENT_TYPE, HeaderName, HeaderValue};
+use hyper::ext::ReasonPhrase;
+use secrecy::{ExposeSecret, SecretString};
+use url::Url;
+
+use super::Failure;
+use crate::config::Trust;
+
+/// pveproxy closes an idle connection after 5 s.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+
+pub struct Request {
+    pub url: Url,
+    pub credential: Option<(HeaderName, HeaderValue)>,
+    /// Makes it a POST.
+    pub form: Option<SecretString>,
+    /// The most bytes of the answer to read.
+    pub limit: usize,
+}
+
+pub struct Reply {
+    pub status: u16,
+    /// Where Proxmox puts its error message.
+    pub phrase: String,
+    pub body: Vec<u8>,
+}
+
+pub trait Transport: Send + Sync {
+    fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, Failure>>;
+}
+
+pub struct Https(reqwest::Client);
+
+impl Https {
+    pub fn new(trust: &Trust) -> Result<Self, reqwest::Error> {
+        crate::tls::install_provider();
+        let builder = reqwest::Client::builder()
+            .user_agent(concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .http1_only()
+            .pool_idle_timeout(IDLE_TIMEOUT);
+        let builder = match trust {
+            Trust::SystemRoots => builder,
+            Trust::Insecure => builder.tls_danger_accept_invalid_certs(true),
+            Trust::Roots(roots) => {
+                let roots = roots.iter().map(|root| reqwest::Certificate::from_der(root));
+                builder.tls_certs_only(roots.collect::<Result<Vec<_>, _>>()?)
+            }
+        };
+        builder.build().map(Self)
+    }
+
+    async fn exchange(&self, request: &Request) -> Result<Reply, Failure> {
+        let send = || {
+            let mut builder = match &request.form {
+                None => self.0.get(request.url.clone()),
+                Some(form) => self
+                    .0
+                    .post(request.url.clone())
+                    .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
+                    .body(form.expose_secret().to_owned()),
+            };
+            if let Some((name, value)) = &request.credential {
+                builder = builder.header(name, value);
+            }
+            builder.send()
+        };
+        let mut response = match send().await {
+            // pveproxy closes connections often, and may do so just as we reuse one.
+            Err(error) if !error.is_connect() => send().await,
+            first => first,
+        }
+        .map_err(failure)?;
+
+        let phrase = match response.extensions().get::<ReasonPhrase>() {
+            Some(phrase) => String::from_utf8_lossy(phrase.as_bytes()).into_owned(),
+            None => response.status().canonical_reason().unwrap_or_default().to_owned(),
+        };
+        let announced =
+            usize::try_from(response.content_length().unwrap_or(0)).unwrap_or(usize::MAX);
+        if announced > request.limit {
+            return Err(Failure::TooLarge(request.limit));
+        }
+        let mut body = Vec::with_capacity(announced);
+        while let Some(chunk) = response.chunk().await.map_err(failure)? {
+            if body.len() + chunk.len() > request.limit {
+                return Err(Failure::TooLarge(request.limit));
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(Reply { status: response.status().as_u16(), phrase, body })
+    }
+}
+
+impl Transport for Https {
+    fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, Failure>> {
+        Box::pin(self.exchange(request))
+    }
+}
+
+/// The outer layers of reqwest's errors say only that a request failed.
+fn failure(error: reqwest::Error) -> Failure {
+    let root = std::iter::successors(error.source(), |&cause| cause.source()).last();
+    let text = root.map_or_else(|| error.to_string(), ToString::to_string);
+    if text.contains("certificate") { Failure::Untrusted(text) } else { Failure::Unreachable(text) }
+}

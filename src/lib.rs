@@ -1,4 +1,19 @@
 //! Kubernetes Nodes on Proxmox VE: an admission webhook and a controller in one binary.
 
+mod admission;
+mod cli;
 mod config;
+mod controller;
+mod evaluate;
+mod inventory;
+mod kubernetes;
+mod nodes;
+mod policy;
+mod proxmox;
+mod server;
+mod telemetry;
+#[cfg(test)]
+mod testing;
 mod tls;
+
+pub use cli::main;

@@ -28,6 +28,12 @@ pub fn provider() -> CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 
+/// kube and reqwest take the process's provider, and panic without one.
+pub fn install_provider() {
+    // It fails only if one is installed already.
+    let _ = provider().install_default();
+}
+
 /// The certificate being served. Clones share it, and it is empty until a source fills it.
 #[derive(Clone, Default)]
 pub struct Certificates {

@@ -1,0 +1,117 @@
+//! The webhook: a review in, a JSON patch out. It never refuses a Node.
+
+mod body;
+mod http;
+mod patch;
+mod review;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use tokio::sync::SetOnce;
+use tokio::time::{Instant, timeout_at};
+
+pub use http::router;
+pub use review::Glance;
+use review::{Answer, Malformed};
+
+use crate::evaluate::Evaluator;
+use crate::policy::{Change, Code, Decision, Node, Occasion, Review, State, keys};
+use crate::telemetry::Metrics;
+
+pub struct Webhook {
+    pub evaluator: Evaluator,
+    pub metrics: Metrics,
+    /// Whose writes pass untouched.
+    pub own_user: Arc<SetOnce<String>>,
+    pub dry_run: bool,
+}
+
+/// An answer, and the words that the metrics count it under.
+pub struct Reviewed {
+    pub body: Vec<u8>,
+    pub operation: &'static str,
+    pub outcome: &'static str,
+}
+
+impl Webhook {
+    /// Takes the body, so that it is freed while Proxmox is asked.
+    pub async fn review(
+        &self,
+        body: impl AsRef<[u8]>,
+        deadline: Instant,
+    ) -> Result<Reviewed, Malformed> {
+        let glance = Glance::at(body.as_ref())?;
+        let (mut answer, operation) = (glance.answer(), glance.operation());
+        let done =
+            |answer: Answer, outcome| Ok(Reviewed { body: answer.encode(), operation, outcome });
+        if glance.needs_no_patch() {
+            return done(answer, "unchanged");
+        }
+        let request = review::parse(body.as_ref(), &self.evaluator.rules.settings)?;
+        drop(body);
+
+        // Without these we could undo our own write, or give one guest to two Nodes.
+        let prepared = async {
+            self.evaluator.nodes.synced().await;
+            self.own_user.wait().await
+        };
+        match timeout_at(deadline, prepared).await {
+            Ok(own_user) if *own_user == request.user => return done(answer, "own"),
+            Ok(_) => {}
+            Err(_) => return done(answer, "unknown"),
+        }
+        let review = Review {
+            old: request.old.as_ref(),
+            through_status: request.through_status,
+            by_kubelet: request.user.starts_with("system:node:"),
+        };
+        let node = &request.node;
+        let decision =
+            self.evaluator.evaluate(node, Occasion::Admission(review), Some(deadline)).await;
+        let outcome = outcome(&decision);
+        log(node, &decision, self.dry_run, request.dry_run);
+
+        let mut patched = if self.dry_run { node.clone() } else { decision.applied_to(node) };
+        if request.dry_run && request.old.is_none() && node.annotation(keys::PROBE).is_some() {
+            let held =
+                decision.held.first().map(|it| format!(": {}", it.detail)).unwrap_or_default();
+            patched.annotations.insert(keys::PROBE.into(), format!("{outcome}{held}"));
+        }
+        answer.patch = patch::between(node, &patched, request.shape);
+        if !self.dry_run {
+            let undone = decision.reasons().into_iter().filter(|it| it.code == Code::Restored);
+            answer.warnings =
+                undone.map(|it| format!("proxmox-node-webhook {}", it.detail)).collect();
+        }
+        done(answer, outcome)
+    }
+}
+
+fn outcome(decision: &Decision) -> &'static str {
+    let has =
+        |wanted: fn(&Change) -> bool| decision.changes.iter().any(|(change, _)| wanted(change));
+    match decision.state {
+        _ if has(|change| matches!(change, Change::Bind(..))) => "bound",
+        State::Bound if decision.changes.is_empty() => "unchanged",
+        State::Bound => "restored",
+        State::Unknown if decision.guest.is_some() => "unconfirmed",
+        State::Missing => "unmatched",
+        state => state.into(),
+    }
+}
+
+/// What is held back is the leader's to tell, once; here it would repeat with every update.
+fn log(node: &Node, decision: &Decision, dry_run: bool, is_trial: bool) {
+    let (node, vmid) = (&*node.name, decision.guest.as_ref().map(|guest| guest.id.vmid));
+    let reasons = decision.reasons().into_iter().filter(|it| it.code != Code::Recorded);
+    let changes: Vec<_> = reasons.map(|reason| reason.detail.as_str()).collect();
+    if !changes.is_empty() && !is_trial {
+        let verb = if dry_run { "dry run: would patch" } else { "patched" };
+        tracing::info!(node, vmid, "{verb} at admission: {}", changes.join("; "));
+    }
+    for reason in &decision.held {
+        tracing::debug!(node, vmid, reason = %reason.code, "at admission: {}", reason.detail);
+    }
+}

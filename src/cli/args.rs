@@ -1,0 +1,127 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
+
+use crate::config::{Settings, parse_duration};
+use crate::controller::DEFAULT_LEASE_NAME;
+use crate::policy::Rules;
+use crate::server::Listen;
+use crate::telemetry::LogFormat;
+
+/// Labels Kubernetes Nodes on Proxmox VE as they register, and deletes them when their VM is gone
+#[derive(Parser)]
+#[command(version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Serve the webhook and run the controller
+    Run(Box<Run>),
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("serving").required(true).args(["tls_cert_file", "tls_secret", "no_webhook"])))]
+pub struct Run {
+    /// The configuration file
+    #[arg(long, visible_alias = "cloud-config", value_name = "FILE")]
+    pub config: PathBuf,
+
+    /// [default: $KUBECONFIG, ~/.kube/config, the pod's service account]
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+
+    /// Where to serve POST /mutate, over HTTPS
+    #[arg(long, value_name = "ADDR", default_value = ":9443")]
+    pub listen: Listen,
+
+    /// Where to serve /healthz, /readyz and /metrics, over HTTP
+    #[arg(long, value_name = "ADDR", default_value = ":9444")]
+    pub admin_listen: Listen,
+
+    /// The serving certificate, read again when it changes
+    #[arg(long, value_name = "FILE", requires = "tls_private_key_file")]
+    pub tls_cert_file: Option<PathBuf>,
+
+    /// The key of --tls-cert-file
+    #[arg(long, value_name = "FILE", requires = "tls_cert_file")]
+    pub tls_private_key_file: Option<PathBuf>,
+
+    /// Issue the certificate ourselves, and keep it in this Secret
+    #[arg(long, value_name = "NAME", requires_all = ["tls_dns_name", "webhook_config"])]
+    pub tls_secret: Option<String>,
+
+    /// A name for the certificate that we issue
+    #[arg(long, value_name = "NAME", num_args = 1.., requires = "tls_secret")]
+    pub tls_dns_name: Vec<String>,
+
+    /// The MutatingWebhookConfiguration whose caBundle we keep set
+    #[arg(long, value_name = "NAME", requires = "tls_secret")]
+    pub webhook_config: Option<String>,
+
+    /// How long a certificate that we issue lasts [default: 720h]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, requires = "tls_secret")]
+    pub tls_leaf_lifetime: Option<Duration>,
+
+    /// Run only the controller
+    #[arg(long)]
+    pub no_webhook: bool,
+
+    #[command(flatten)]
+    pub controllers: Controllers,
+
+    /// Change no Node, and log what would be done
+    #[arg(long)]
+    pub dry_run: bool,
+
+    /// The namespace of the Lease and the Secret [default: the pod's, else kube-system]
+    #[arg(long, value_name = "NS")]
+    pub namespace: Option<String>,
+
+    /// The Lease whose holder writes
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_LEASE_NAME)]
+    pub lease_name: String,
+
+    /// How long to go on serving after SIGTERM, while the Service forgets this pod
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "0s")]
+    pub shutdown_delay: Duration,
+
+    /// The form of the log lines
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
+
+    /// 4 adds every decision to the log, and 5 every request to Proxmox
+    #[arg(short, long = "v", value_name = "LEVEL", default_value_t = 2)]
+    pub verbosity: u8,
+}
+
+#[derive(Args)]
+pub struct Controllers {
+    /// The controllers to run
+    #[arg(long = "controllers", value_name = "LIST", value_delimiter = ',', default_value = "*")]
+    names: Vec<ControllerName>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum ControllerName {
+    #[value(alias = "cloud-node-controller")]
+    CloudNode,
+    #[value(alias = "cloud-node-lifecycle-controller")]
+    CloudNodeLifecycle,
+    #[value(name = "*")]
+    All,
+}
+
+impl Controllers {
+    pub fn rules(&self, settings: Settings) -> Rules {
+        let has = |name| self.names.contains(&name) || self.names.contains(&ControllerName::All);
+        let (cloud_node, lifecycle) =
+            (has(ControllerName::CloudNode), has(ControllerName::CloudNodeLifecycle));
+        Rules { settings, cloud_node, lifecycle }
+    }
+}

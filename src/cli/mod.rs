@@ -1,0 +1,57 @@
+//! The commands, and the wiring of the parts.
+
+mod args;
+mod lead;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use args::{Arguments, Command};
+
+/// Why a command did not succeed.
+enum Failure {
+    /// Bad usage or configuration.
+    Usage(String),
+    Run(anyhow::Error),
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Run(error)
+    }
+}
+
+/// Runs the program with the process's arguments.
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    // The work is waiting, not computing: more threads would only cost memory on a large host.
+    let outcome =
+        match tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build() {
+            Ok(runtime) => {
+                let outcome = runtime.block_on(dispatch(arguments.command));
+                // A name lookup that hangs must not keep the process.
+                runtime.shutdown_background();
+                outcome
+            }
+            Err(error) => Err(anyhow::Error::new(error).context("cannot start the threads").into()),
+        };
+    match outcome {
+        Ok(code) => code,
+        Err(Failure::Usage(message)) => {
+            anstream::eprintln!("{message}");
+            ExitCode::from(2)
+        }
+        Err(Failure::Run(error)) => {
+            anstream::eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn dispatch(command: Command) -> Result<ExitCode, Failure> {
+    match command {
+        Command::Run(arguments) => run::run(*arguments).await.map(|()| ExitCode::SUCCESS),
+    }
+}

@@ -1,0 +1,50 @@
+//! At most so many deletions in any minute.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+const WINDOW: Duration = Duration::from_secs(60);
+
+pub struct Cap {
+    most: usize,
+    /// Oldest first.
+    taken: Vec<Instant>,
+}
+
+impl Cap {
+    pub fn new(per_minute: u32) -> Self {
+        Self { most: per_minute as usize, taken: Vec::new() }
+    }
+
+    pub fn full_until(&mut self, now: Instant) -> Option<Instant> {
+        self.taken.retain(|at| *at + WINDOW > now);
+        self.taken.first().filter(|_| self.taken.len() >= self.most).map(|at| *at + WINDOW)
+    }
+
+    pub fn take(&mut self, now: Instant) -> Option<Instant> {
+        self.full_until(now).is_none().then(|| *self.taken.push_mut(now))
+    }
+
+    pub fn give_back(&mut self, taken: Instant) {
+        if let Some(index) = self.taken.iter().position(|at| *at == taken) {
+            self.taken.remove(index);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_window_slides() {
+        let (mut cap, start) = (Cap::new(2), Instant::now());
+        let at = |seconds| start + Duration::from_secs(seconds);
+        let taken = [0, 30, 59, 60, 61, 90].map(|seconds| cap.take(at(seconds)).is_some());
+        assert_eq!(taken, [true, true, false, true, false, true]);
+        assert_eq!(cap.full_until(at(91)), Some(at(120)));
+        cap.give_back(at(90));
+        assert_eq!(cap.full_until(at(91)), None);
+    }
+}

@@ -1,6 +1,8 @@
 //! The webhook: a review in, a JSON patch out. It never refuses a Node.
 
+mod answer;
 mod body;
+mod glance;
 mod http;
 mod patch;
 mod review;
@@ -12,9 +14,10 @@ use std::sync::Arc;
 use tokio::sync::SetOnce;
 use tokio::time::{Instant, timeout_at};
 
+use answer::Answer;
+use glance::Glance;
 pub use http::router;
-pub use review::Glance;
-use review::{Answer, Malformed};
+use review::Malformed;
 
 use crate::evaluate::Evaluator;
 use crate::policy::{Change, Code, Decision, Node, Occasion, Review, State, keys};
@@ -43,10 +46,10 @@ impl Webhook {
         deadline: Instant,
     ) -> Result<Reviewed, Malformed> {
         let glance = Glance::at(body.as_ref())?;
-        let (mut answer, operation) = (glance.answer(), glance.operation());
+        let (mut answer, operation) = (Answer::to(glance.uid()), glance.operation());
         let done =
             |answer: Answer, outcome| Ok(Reviewed { body: answer.encode(), operation, outcome });
-        if glance.needs_no_patch() {
+        if glance.needs_no_patch(keys::BINDING) {
             return done(answer, "unchanged");
         }
         let request = review::parse(body.as_ref(), &self.evaluator.rules.settings)?;

@@ -1,16 +1,11 @@
-//! The AdmissionReview, in and out.
+//! The whole AdmissionReview, for when a glance is not enough.
 
-use std::borrow::Cow;
+use serde::Deserialize;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use json_patch::Patch;
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
-
+use super::glance::Envelope;
 use crate::config::Settings;
 use crate::nodes::{Parsed, Shape};
-use crate::policy::{Node, keys, printable};
+use crate::policy::{Node, printable};
 
 /// A real Node's deepest part, its managedFields, is about a dozen levels down.
 const DEEPEST: usize = 64;
@@ -22,112 +17,6 @@ pub struct Malformed(String);
 impl From<serde_json::Error> for Malformed {
     fn from(error: serde_json::Error) -> Self {
         Self(printable(&error.to_string()))
-    }
-}
-
-#[derive(Deserialize)]
-struct Envelope<R> {
-    request: R,
-}
-
-/// Just enough of a review to tell that most updates need nothing, with no copy made.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Glance<'a> {
-    #[serde(borrow)]
-    uid: Cow<'a, str>,
-    #[serde(borrow)]
-    operation: Cow<'a, str>,
-    #[serde(borrow)]
-    kind: Kind<'a>,
-    #[serde(borrow)]
-    object: Option<Outline<'a>>,
-    #[serde(borrow)]
-    old_object: Option<Outline<'a>>,
-}
-
-#[derive(Deserialize)]
-struct Kind<'a> {
-    #[serde(borrow, default)]
-    group: Cow<'a, str>,
-    #[serde(borrow)]
-    kind: Cow<'a, str>,
-}
-
-/// The parts of a Node that can call for a patch, unparsed.
-#[derive(Deserialize)]
-struct Outline<'a> {
-    #[serde(borrow)]
-    metadata: Option<MetadataOutline<'a>>,
-    #[serde(borrow)]
-    spec: Option<SpecOutline<'a>>,
-    #[serde(borrow)]
-    status: Option<StatusOutline<'a>>,
-}
-
-#[derive(Deserialize)]
-struct MetadataOutline<'a> {
-    #[serde(borrow)]
-    labels: Option<&'a RawValue>,
-    #[serde(borrow)]
-    annotations: Option<&'a RawValue>,
-}
-
-#[derive(Deserialize)]
-struct SpecOutline<'a> {
-    #[serde(borrow, rename = "providerID")]
-    provider_id: Option<&'a RawValue>,
-}
-
-#[derive(Deserialize)]
-struct StatusOutline<'a> {
-    #[serde(borrow, rename = "nodeInfo")]
-    node_info: Option<&'a RawValue>,
-}
-
-impl<'a> Outline<'a> {
-    /// The annotations come first.
-    fn parts(&self) -> [Option<&'a str>; 4] {
-        let metadata = self.metadata.as_ref();
-        [
-            metadata.and_then(|it| it.annotations),
-            metadata.and_then(|it| it.labels),
-            self.spec.as_ref().and_then(|it| it.provider_id),
-            self.status.as_ref().and_then(|it| it.node_info),
-        ]
-        .map(|raw| raw.map(RawValue::get))
-    }
-}
-
-impl<'a> Glance<'a> {
-    pub fn at(body: &'a [u8]) -> Result<Self, Malformed> {
-        let Envelope::<Self> { request } = serde_json::from_slice(body)?;
-        Ok(request)
-    }
-
-    pub fn operation(&self) -> &'static str {
-        match &*self.operation {
-            "CREATE" => "create",
-            "UPDATE" => "update",
-            _ => "other",
-        }
-    }
-
-    /// True of what is not ours to judge, and of a bound Node that keeps all we care about.
-    pub fn needs_no_patch(&self) -> bool {
-        if self.kind.kind != "Node" || !self.kind.group.is_empty() || self.operation() == "other" {
-            return true;
-        }
-        let Some((new, old)) = self.object.as_ref().zip(self.old_object.as_ref()) else {
-            return false;
-        };
-        let parts = old.parts();
-        parts == new.parts()
-            && parts[0].is_some_and(|annotations| annotations.contains(keys::BINDING))
-    }
-
-    pub fn answer(&self) -> Answer {
-        Answer { uid: self.uid.to_string(), patch: Patch::default(), warnings: Vec::new() }
     }
 }
 
@@ -186,42 +75,4 @@ fn depth(json: &[u8]) -> usize {
         }
     }
     deepest
-}
-
-pub struct Answer {
-    uid: String,
-    pub patch: Patch,
-    pub warnings: Vec<String>,
-}
-
-impl Answer {
-    pub fn encode(&self) -> Vec<u8> {
-        #[derive(Serialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Reply<'a> {
-            api_version: &'static str,
-            kind: &'static str,
-            response: Response<'a>,
-        }
-        #[derive(Serialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Response<'a> {
-            uid: &'a str,
-            allowed: bool,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            patch_type: Option<&'static str>,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            patch: Option<String>,
-            #[serde(skip_serializing_if = "<[_]>::is_empty")]
-            warnings: &'a [String],
-        }
-        let patch = Some(&self.patch).filter(|patch| !patch.is_empty());
-        let patch = patch.and_then(|it| serde_json::to_vec(it).ok()).map(|it| STANDARD.encode(it));
-        let patch_type = patch.is_some().then_some("JSONPatch");
-        let response =
-            Response { uid: &self.uid, allowed: true, patch_type, patch, warnings: &self.warnings };
-        let reply = Reply { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response };
-        // Strings always serialise.
-        serde_json::to_vec(&reply).unwrap_or_default()
-    }
 }

@@ -1,9 +1,10 @@
 CARGO ?= cargo
 # End-to-end tests mostly wait, so many more of them run at once than there are cores.
 TEST_THREADS ?= 12
+RELEASE = $(or $(CARGO_TARGET_DIR),target)/release
 SCRIPTS = .ci/run $(shell find scripts tests -name '*.sh')
 
-.PHONY: help tools demo test lint manifests lint-deploy
+.PHONY: help tools demo test bench soak lint manifests lint-deploy lint-dependencies
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -18,6 +19,17 @@ demo: tools ## Tell the story on loopback; KEEP=1 leaves it running to play with
 test: tools ## Run every test; ONLY=word runs those with that word in their name
 	$(CARGO) test --workspace -- --test-threads=$(TEST_THREADS) $(ONLY)
 
+# The product is built last and alone, so that it has none of the tests' features.
+bench: tools ## Measure against the targets; PEER=binary measures that too; ARGS=--help lists options
+	$(CARGO) build --release --example bench
+	$(CARGO) build --release
+	@$(RELEASE)/examples/bench $(if $(PEER),--peer "$(PEER)") $(ARGS)
+
+soak: tools ## Ten minutes of churn, kills and outages; ARGS=--help lists options
+	$(CARGO) build --release --example soak
+	$(CARGO) build --release
+	@$(RELEASE)/examples/soak $(ARGS)
+
 lint: ## Check formatting, Rust and shell scripts
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
@@ -31,3 +43,6 @@ lint-deploy: ## Check the chart, the manifests made from it, and the workflows
 	scripts/manifests.sh --check
 	shellcheck=$$(scripts/tools.sh shellcheck) && actionlint=$$(scripts/tools.sh actionlint) && \
 	  "$$actionlint" -shellcheck "$$shellcheck" .github/workflows/*.yaml
+
+lint-dependencies: ## Check the licences and sources of crates, and that none is banned
+	deny=$$(scripts/tools.sh cargo-deny) && "$$deny" --locked check licenses bans sources

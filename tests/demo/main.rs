@@ -2,11 +2,10 @@
 
 mod screen;
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Parser;
-use harness::{Kubelet, Replica, Scenario, eventually, tool};
+use harness::{Kubelet, Replica, Scenario, binary_beside_example, eventually, tool};
 use proxmox_simulator::Guest;
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
@@ -38,16 +37,11 @@ async fn main() {
     }
 }
 
-/// Cargo puts examples in a folder beside the binary.
-fn product() -> PathBuf {
-    let demo = std::env::current_exe().expect("the demo's path");
-    demo.with_file_name("../proxmox-node-webhook")
-}
-
 async fn set_the_stage() -> (Scenario, Replica) {
     chapter("Starting on loopback");
     let config = json!({"deletion": {"grace": "3s"}});
-    let scenario = Scenario::builder(product()).private().config(config).build().await;
+    let scenario =
+        Scenario::builder(binary_beside_example()).private().config(config).build().await;
     let pve = scenario.pve();
     pve.seed(Guest::vm(100).name("router").host("pve1").cores(1).memory_mib(1024));
     pve.seed(Guest::vm(900).name("debian-template").host("pve1").template());
@@ -127,7 +121,7 @@ async fn keep_running(scenario: &Scenario, replica: &Replica) {
     say(format!("alias kubectl={}", kubectl.display()));
     say(format!("kubectl create -f {} -o yaml", manifest.display()));
     say("kubectl label node worker-1 topology.kubernetes.io/zone-");
-    let product = product().canonicalize().expect("the product's path");
+    let product = binary_beside_example().canonicalize().expect("the product's path");
     say(format!("{} explain worker-1 --config {}", product.display(), config.display()));
     say(format!("curl http://{}/metrics", replica.admin_address()));
     tokio::select! {

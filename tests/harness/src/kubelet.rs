@@ -172,6 +172,11 @@ impl Kubelet {
         &self.name
     }
 
+    /// What it sends on CREATE.
+    pub fn manifest(&self) -> &Value {
+        &self.manifest
+    }
+
     /// The Node's path in the API.
     pub fn path(&self) -> String {
         format!("{NODES}/{}", self.name)

@@ -11,6 +11,12 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the crate is tests/harness")
 }
 
+/// The product as Cargo built it with the running example.
+pub fn binary_beside_example() -> PathBuf {
+    let example = std::env::current_exe().expect("the example's path");
+    example.with_file_name("../proxmox-node-webhook")
+}
+
 /// The path of a tool such as `helm`, installed on first use. Panics if it cannot be had.
 pub fn tool(name: &str) -> PathBuf {
     static FOUND: Mutex<BTreeMap<String, PathBuf>> = Mutex::new(BTreeMap::new());

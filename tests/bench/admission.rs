@@ -1,0 +1,85 @@
+//! What one registration costs.
+
+use std::time::{Duration, Instant};
+
+use harness::http_client;
+use proxmox_simulator::{Guest, TOKEN_ID, TOKEN_SECRET};
+use serde_json::json;
+use tokio::time::sleep;
+
+use crate::Options;
+use crate::report::{Report, Target, percentile};
+use crate::world::World;
+
+const SAMPLES: usize = 50;
+const WARM_UP: usize = 10;
+/// Lets the work that follows one CREATE end before the next.
+const PAUSE: Duration = Duration::from_millis(40);
+
+/// The controller and the periodic listing are off, so every request is the admission's.
+pub async fn requests(options: &Options, report: &mut Report) {
+    for size in [100, options.guests] {
+        let world = World::new(options, size).await;
+        let pve = world.scenario.pve();
+        world.scenario.configure(json!({"inventory": {"refresh_interval": "1h"}}));
+        world.scenario.keep_controllers_idle().await;
+        let (replica, _) = world.start().await;
+        let count = async |guest: &Guest| {
+            let before = pve.traffic().total;
+            assert_eq!(world.kubelet(guest).register().await.vmid(), Some(guest.vmid));
+            world.until_at_rest(&replica).await;
+            (pve.traffic().total - before) as f64
+        };
+        let (mut known, mut new) = (Vec::new(), Vec::new());
+        for guest in world.guests.iter().take(options.runs.into()) {
+            known.push(count(guest).await);
+            new.push(count(&pve.create(Guest::vm(pve.free_vmid()).name("fresh"))).await);
+        }
+        for (kind, counts, most) in [("known", known, 1.0), ("new", new, 4.0)] {
+            let measure = format!("Proxmox requests to admit a {kind} VM, {size} guests");
+            report.add(measure, "", counts).target(Target::AtMost(most));
+        }
+    }
+}
+
+pub async fn latency(options: &Options, report: &mut Report) {
+    let world = World::new(options, 100).await;
+    let pve = world.scenario.pve();
+    let http = http_client(pve.server.ca_pem());
+    let read_config = async |Guest { host, vmid, .. }: &Guest| {
+        let url = format!("{}/nodes/{host}/qemu/{vmid}/config?current=1", pve.server.urls()[0]);
+        let token = format!("PVEAPIToken={TOKEN_ID}={TOKEN_SECRET}");
+        let (request, sent) = (http.get(url).header("authorization", token), Instant::now());
+        let response = request.send().await.and_then(reqwest::Response::error_for_status);
+        response.expect("a config").bytes().await.expect("its body");
+        sent.elapsed()
+    };
+    let create = async |guest: &Guest, is_admitted: bool| {
+        let (kubelet, sent) = (world.kubelet(guest), Instant::now());
+        let (born, took) = (kubelet.register().await, sent.elapsed());
+        assert_eq!(born.is_bound(), is_admitted);
+        took
+    };
+    let (mut plain, mut proxmox, mut admitted) = (Vec::new(), Vec::new(), Vec::new());
+    for _ in 0..options.runs {
+        proxmox.push(p50(&world, read_config).await);
+        plain.push(p50(&world, async |guest| create(guest, false).await).await);
+        world.clear_nodes().await;
+        let (replica, _) = world.start().await;
+        admitted.push(p50(&world, async |guest| create(guest, true).await).await);
+        world.stop(replica).await;
+        world.clear_nodes().await;
+    }
+    let floor = report.add("CREATE with no webhook, p50", "ms", plain).median
+        + report.add("One Proxmox request, p50", "ms", proxmox).median;
+    report.add("CREATE with the webhook, p50", "ms", admitted).target(Target::AtMost(1.25 * floor));
+}
+
+async fn p50(world: &World, time: impl AsyncFn(&Guest) -> Duration) -> f64 {
+    let mut times = Vec::new();
+    for guest in &world.guests[..WARM_UP + SAMPLES] {
+        times.push(time(guest).await.as_secs_f64() * 1e3);
+        sleep(PAUSE).await;
+    }
+    percentile(&times[WARM_UP..], 50)
+}

@@ -1,0 +1,129 @@
+//! The cluster that every case runs in, with the product's and Proxmox's real timings.
+
+use std::time::{Duration, Instant};
+
+use harness::{Kubelet, Process, Replica, Scenario, within};
+use proxmox_simulator::{Guest, Simulator};
+use serde_json::json;
+use tokio::time::sleep;
+
+use crate::Options;
+
+pub const SERVICE_TIME: Duration = Duration::from_millis(10);
+pub const WORKERS: u32 = 3;
+/// Marks the Nodes that [`World::clear_wave`] removes.
+const WAVE: &str = "bench.test/wave";
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
+
+pub struct World {
+    pub scenario: Scenario,
+    pub guests: Vec<Guest>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Names {
+    Unlike,
+    /// Each VM is called like its Node, which is the peer's best case.
+    Matching,
+}
+
+impl World {
+    pub async fn new(options: &Options, guests: u16) -> Self {
+        let defaults = json!({
+            "inventory": null, "admission": null, "taints": null, "unmatched": null, "deletion": null,
+        });
+        let scenario = Scenario::builder(&options.binary)
+            .exclusive()
+            .config(defaults)
+            .proxmox(|_| Simulator::builder().service_time(SERVICE_TIME))
+            .build()
+            .await;
+        let hosts = scenario.pve().hosts();
+        let seed = |(vmid, host)| scenario.pve().seed(Guest::vm(vmid).host(host));
+        let guests = (1000..).zip(hosts.iter().cycle()).take(guests.into()).map(seed).collect();
+        let world = Self { scenario, guests };
+        world.name_guests(Names::Unlike);
+        world
+    }
+
+    pub fn name_guests(&self, names: Names) {
+        for Guest { vmid, .. } in &self.guests {
+            let name = match names {
+                Names::Unlike => format!("vm-{:08x}", vmid.wrapping_mul(0x9e37_79b9)),
+                Names::Matching => node_name(*vmid),
+            };
+            self.scenario.pve().rename(*vmid, &name);
+        }
+        self.scenario.pve().publish_statistics();
+    }
+
+    /// Every tenth guest.
+    pub fn wave(&self) -> Vec<&Guest> {
+        self.guests.iter().filter(|guest| is_of_wave(guest)).collect()
+    }
+
+    pub fn all_but_the_wave(&self) -> Vec<&Guest> {
+        self.guests.iter().filter(|guest| !is_of_wave(guest)).collect()
+    }
+
+    pub fn kubelet(&self, guest: &Guest) -> Kubelet {
+        let [.., high, low] = guest.vmid.to_be_bytes();
+        let kubelet = self.scenario.kubelet(&node_name(guest.vmid), guest).external();
+        let kubelet = kubelet.node_ip(&format!("10.0.{high}.{low}")).real_sized();
+        kubelet.label(WAVE, &is_of_wave(guest).to_string())
+    }
+
+    pub async fn clear_wave(&self) {
+        self.delete(&format!("/api/v1/nodes?labelSelector={WAVE}=true")).await;
+    }
+
+    pub async fn clear_nodes(&self) {
+        self.delete("/api/v1/nodes").await;
+    }
+
+    /// Returns the product, leading and at rest, and the time that it took to get ready.
+    pub async fn start(&self) -> (Replica, Duration) {
+        let replica = self.scenario.replica().spawn().await;
+        let started = Instant::now();
+        // The harness's own waits poll too seldom to time this.
+        while !matches!(replica.probe("/readyz").await, Some((200, _))) {
+            replica.assert_running();
+            assert!(started.elapsed() < LONGEST_WAIT, "not ready:\n{}", replica.log());
+            sleep(Duration::from_millis(25)).await;
+        }
+        let ready_after = started.elapsed();
+        self.scenario.route_webhook(replica.webhook_address()).await;
+        self.until_at_rest(&replica).await;
+        (replica, ready_after)
+    }
+
+    /// Leaves a cluster without a webhook, and a free Lease.
+    pub async fn stop(&self, replica: Replica) {
+        self.delete("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations").await;
+        replica.terminate().await;
+    }
+
+    pub async fn until_at_rest(&self, process: &Process) {
+        let used = || (self.scenario.pve().traffic().total, process.cpu_time());
+        within(LONGEST_WAIT, "the product comes to rest", async || {
+            let (requests, cpu) = used();
+            sleep(Duration::from_secs(1)).await;
+            let now = used();
+            now.0 == requests && now.1 - cpu <= Duration::from_millis(10)
+        })
+        .await;
+    }
+
+    async fn delete(&self, collection: &str) {
+        self.scenario.admin().delete(collection).await.success();
+    }
+}
+
+fn is_of_wave(guest: &Guest) -> bool {
+    guest.vmid.is_multiple_of(10)
+}
+
+/// Of one length, as the peer matches names by prefix.
+pub fn node_name(vmid: u32) -> String {
+    format!("node-{vmid:05}")
+}

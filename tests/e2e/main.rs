@@ -1,4 +1,5 @@
 //! End-to-end tests: the binary against a real API server and the Proxmox simulator.
 
 mod common;
+mod install;
 mod rig;

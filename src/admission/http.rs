@@ -19,6 +19,9 @@ pub fn router(webhook: Webhook) -> Router {
     Router::new()
         .route("/mutate", post(mutate))
         .fallback(|| async { (StatusCode::NOT_FOUND, "reviews go to POST /mutate\n") })
+        .method_not_allowed_fallback(|| async {
+            (StatusCode::METHOD_NOT_ALLOWED, "reviews go to POST /mutate\n")
+        })
         .with_state(Arc::new((webhook, Budget::new())))
 }
 

@@ -2,10 +2,8 @@
 
 mod screen;
 
-use std::time::Duration;
-
 use clap::Parser;
-use harness::{Kubelet, Replica, Scenario, binary_beside_example, eventually, tool};
+use harness::{Kubelet, Replica, Scenario, binary_beside_example, tool};
 use proxmox_simulator::Guest;
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
@@ -94,13 +92,11 @@ async fn a_vm_is_destroyed(scenario: &Scenario, doomed: &Kubelet) {
     chapter("4. A VM is destroyed, and its Node goes");
     say("Proxmox destroys VM 102, and agent-1 falls silent. Once a quorate host has called the");
     say("VMID free for the whole grace period (3s here, 1m by default), the Node is deleted.\n");
-    let told = doomed.events().await.len();
     scenario.pve().destroy(102);
     doomed.unreachable().await;
     doomed.until_deleted().await;
     screen::nodes(scenario).await;
-    eventually("an Event about it", async || doomed.events().await.len() > told).await;
-    tokio::time::sleep(Duration::from_millis(300)).await;
+    doomed.until_event("Deleted").await;
 }
 
 async fn keep_running(scenario: &Scenario, replica: &Replica) {

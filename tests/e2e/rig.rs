@@ -2,19 +2,17 @@
 
 use std::time::Duration;
 
-use harness::{Link, Port, Proxy, Scenario, keys, lease};
+use harness::{Link, Port, Proxy, Scenario, keys, lease, uuid};
 use http::Method;
 use jiff::Timestamp;
 use serde_json::json;
 
 use crate::common::scenario;
 
-const UUID: &str = "3f2a6c1e-8b4d-4e7a-9c55-0d1e2f3a4b5c";
-
 #[tokio::test]
 async fn a_played_kubelet_is_held_to_node_restriction() {
     let s = scenario().build().await;
-    let kubelet = s.kubelet_with_uuid("w1", UUID).external();
+    let kubelet = s.kubelet_with_uuid("w1", &uuid()).external();
     let claims_a_role = kubelet.clone().label("node-role.kubernetes.io/etcd", "true");
     assert_eq!(claims_a_role.try_register().await.status, 403);
 
@@ -40,7 +38,8 @@ async fn a_webhook_gets_only_its_own_scenarios_nodes() {
     let (own, other) = (scenario().build().await, scenario().build().await);
     let closed = Port::reserve();
     own.route_webhook_with(closed.address(), json!({"failurePolicy": "Fail"})).await;
-    let status = async |s: &Scenario| s.kubelet_with_uuid("w1", UUID).try_register().await.status;
+    let status =
+        async |s: &Scenario| s.kubelet_with_uuid("w1", &uuid()).try_register().await.status;
     assert_eq!((status(&own).await, status(&other).await), (500, 201));
 }
 
@@ -49,7 +48,7 @@ async fn an_exclusive_server_comes_without_leftovers() {
     let leases = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
     for _ in 0..2 {
         let s = scenario().exclusive().build().await;
-        s.kubelet_with_uuid("w1", UUID).register().await;
+        s.kubelet_with_uuid("w1", &uuid()).register().await;
         s.admin().post(leases, &lease("other", "somebody", Timestamp::now())).await.success();
         assert_eq!(
             s.api_server().kubectl(&["get", "nodes", "-oname"]).await.success(),

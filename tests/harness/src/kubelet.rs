@@ -266,3 +266,10 @@ fn ready_condition(status: &str) -> Value {
     let now = format!("{:.0}", Timestamp::now());
     json!({"type": "Ready", "status": status, "lastHeartbeatTime": now, "lastTransitionTime": now})
 }
+
+/// A random UUID. Tests on the shared API server need their own: the older of two Nodes that
+/// report one UUID has the better right to its guest, even if it is ignored.
+pub fn uuid() -> String {
+    let hex = format!("{:032x}", fastrand::u128(..));
+    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
+}

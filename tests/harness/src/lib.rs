@@ -67,7 +67,7 @@ mod webhook;
 pub use api_server::ApiServer;
 pub use builder::ScenarioBuilder;
 pub use client::{Client, Reply, Watch};
-pub use kubelet::{Kubelet, lease};
+pub use kubelet::{Kubelet, lease, uuid};
 pub use metrics::Metrics;
 pub use node::{Event, Node};
 pub use pki::{Authority, Leaf, http_client};

@@ -1,5 +1,14 @@
 //! End-to-end tests: the binary against a real API server and the Proxmox simulator.
 
+mod bad_input;
+mod bound_nodes;
+mod captured_reviews;
 mod common;
 mod install;
+mod main_job;
+mod outages;
+mod proxmox_access;
+mod proxmox_load;
+mod readiness;
+mod registration;
 mod rig;

@@ -1,10 +1,11 @@
 CARGO ?= cargo
 # End-to-end tests mostly wait, so many more of them run at once than there are cores.
 TEST_THREADS ?= 12
+HISTORIES ?= 5000
 RELEASE = $(or $(CARGO_TARGET_DIR),target)/release
 SCRIPTS = .ci/run $(shell find scripts tests -name '*.sh')
 
-.PHONY: help tools demo test bench soak lint manifests lint-deploy lint-dependencies
+.PHONY: help tools demo test model model-long bench soak lint manifests lint-deploy lint-dependencies
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -18,6 +19,13 @@ demo: tools ## Tell the story on loopback; KEEP=1 leaves it running to play with
 
 test: tools ## Run every test; ONLY=word runs those with that word in their name
 	$(CARGO) test --workspace -- --test-threads=$(TEST_THREADS) $(ONLY)
+	$(if $(ONLY),,$(MAKE) model)
+
+model: ## Check 5,000 random histories; HISTORIES= and FIRST_SEED= choose others
+	HISTORIES=$(HISTORIES) $(CARGO) test --profile optimised --lib model:: -- --nocapture
+
+model-long: ## Check 200,000 random histories
+	$(MAKE) model HISTORIES=200000
 
 # The product is built last and alone, so that it has none of the tests' features.
 bench: tools ## Measure against the targets; PEER=binary measures that too; ARGS=--help lists options

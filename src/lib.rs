@@ -7,6 +7,8 @@ mod controller;
 mod evaluate;
 mod inventory;
 mod kubernetes;
+#[cfg(test)]
+mod model;
 mod nodes;
 mod policy;
 mod proxmox;

@@ -1,8 +1,60 @@
 //! What the unit tests of several modules share.
 
+use futures::future::BoxFuture;
 use proptest::test_runner::{Config, RngSeed};
+use proxmox_simulator::{Simulator, TOKEN_ID, TOKEN_SECRET};
+use tokio::runtime::{Builder, Runtime};
+
+use crate::config::{Cluster, Credentials, SecretSource, Trust};
+use crate::proxmox::{Client, Failure, Reply, Request, Transport};
+use crate::telemetry::Metrics;
 
 /// The same cases on every run.
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(8006), failure_persistence: None, ..Config::default() }
+}
+
+/// Its clock jumps whenever everything waits.
+pub fn paused_runtime() -> Runtime {
+    Builder::new_current_thread().enable_time().start_paused(true).build().unwrap()
+}
+
+/// The real client with a URL for each of `hosts`, and the simulator's core in place of sockets.
+pub fn simulated_client(simulator: &Simulator, hosts: &[String]) -> Client {
+    let cluster = Cluster {
+        region: String::new(),
+        urls: hosts
+            .iter()
+            .map(|host| format!("https://{host}/api2/json").parse().unwrap())
+            .collect(),
+        trust: Trust::Insecure,
+        credentials: Credentials::Token {
+            id: SecretSource::Inline(TOKEN_ID.into()),
+            secret: SecretSource::Inline(TOKEN_SECRET.into()),
+        },
+    };
+    Client::new(&cluster, Box::new(Core(simulator.clone())), Metrics::default())
+}
+
+struct Core(Simulator);
+
+impl Transport for Core {
+    fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, Failure>> {
+        Box::pin(async move {
+            let credential = request.credential.as_ref();
+            let sent = proxmox_simulator::Request {
+                path_and_query: request.url[url::Position::BeforePath..].to_owned(),
+                authorization: credential.map(|(_, value)| value.to_str().unwrap().to_owned()),
+                ..Default::default()
+            };
+            match self.0.handle(request.url.host_str().unwrap(), sent).await {
+                Ok(reply) => Ok(Reply {
+                    status: reply.status,
+                    phrase: reply.reason,
+                    body: reply.body.into(),
+                }),
+                Err(failure) => Err(Failure::Unreachable(failure.to_string())),
+            }
+        })
+    }
 }

@@ -21,7 +21,9 @@ pub use events::Events;
 pub use lease::{DEFAULT_LEASE_NAME, Election, Term};
 use queue::Queue;
 use teller::Teller;
-pub use writer::{ApiWriter, Part, WriteError, Writer};
+#[cfg(test)]
+pub use writer::Part;
+pub use writer::{ApiWriter, WriteError, Writer};
 
 use crate::evaluate::Evaluator;
 use crate::inventory::Changed;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::{Notify, watch};
+use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::backlog::Backlog;
@@ -21,7 +21,7 @@ pub struct Cluster {
     /// Locked after the snapshot, never before.
     pub(super) state: Mutex<State>,
     /// Signals each listing and each reading.
-    pub(super) progress: watch::Sender<()>,
+    pub(super) progress: Notify,
     pub(super) listing_wanted: Notify,
     pub(super) scan_wanted: Notify,
     /// Shared by those who read the same guest, or ask an agent on the same host.
@@ -66,7 +66,7 @@ impl Cluster {
             client,
             shared,
             state: Mutex::default(),
-            progress: watch::Sender::default(),
+            progress: Notify::new(),
             listing_wanted: Notify::new(),
             scan_wanted: Notify::new(),
             guest_turns: Turns::default(),
@@ -116,19 +116,18 @@ impl Cluster {
             );
             self.shared.changes.everything();
         }
-        self.progress.send_replace(());
+        self.progress.notify_waiters();
         result
     }
 
     /// Waits until `check` has an answer. It is asked again after each update.
     pub(super) async fn until<T>(&self, mut check: impl FnMut() -> Option<T>) -> T {
-        let mut progress = self.progress.subscribe();
         loop {
+            let progress = self.progress.notified();
             if let Some(answer) = check() {
                 return answer;
             }
-            // `self` holds the sender, so the channel cannot close.
-            let _ = progress.changed().await;
+            progress.await;
         }
     }
 

@@ -14,6 +14,6 @@ pub use calls::{Listing, Members};
 pub use client::{Client, Via};
 pub use error::{Error, Failure};
 pub use gate::Class;
-pub use transport::{Https, Transport};
+pub use transport::Https;
 #[cfg(test)]
-pub use transport::{Reply, Request};
+pub use transport::{Reply, Request, Transport};

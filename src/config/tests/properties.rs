@@ -8,22 +8,14 @@ use ipnet::IpNet;
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::test_runner::RngSeed;
 
 use super::{MINIMAL, SECRET, accepted, cluster_with, exposed, minimal_and, utf16};
 use crate::config::cidr::{Rule, parse_list};
 use crate::config::{Selector, is_label_key, is_label_value, parse, parse_duration, text};
+use crate::testing::seeded;
 
 const LABEL_NAME: &str = "[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?";
 const YAML_PIECE: &str = "[-:,#&*!|>'\"%@`?{}\\[\\] \t\r\né]|: |- |<<: |&a |\\*a|\n  |---\n";
-
-fn seeded() -> ProptestConfig {
-    ProptestConfig {
-        rng_seed: RngSeed::Fixed(8006),
-        failure_persistence: None,
-        ..Default::default()
-    }
-}
 
 /// An entry of a CIDR list, and its meaning if it has one.
 fn cidr_entry() -> impl Strategy<Value = (String, Option<Rule>)> {
@@ -54,7 +46,7 @@ fn requirement(operator: u8, key: &str, value: Option<&str>) -> (String, bool) {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(seeded(256))]
 
     #[test]
     fn cidr_lists_keep_valid_entries_and_locate_the_rest(

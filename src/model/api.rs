@@ -1,0 +1,198 @@
+//! The Kubernetes side of a history: Nodes with revisions, Leases, and a watch that can stall.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures::future::{BoxFuture, ready};
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::site::Site;
+use super::{Tally, oracle};
+use crate::config::Settings;
+use crate::controller::{Part, WriteError, Writer};
+use crate::kubernetes::Leases;
+use crate::nodes::Nodes;
+use crate::policy::{Fact, Heartbeat, Node, Reason};
+
+/// All that is true in one history.
+pub struct Truth {
+    pub site: Site,
+    pub settings: Settings,
+    pub nodes: BTreeMap<Arc<str>, Node>,
+    pub renewals: BTreeMap<Arc<str>, Instant>,
+    /// How far the kubelets' clocks are from ours.
+    pub clock_skew: std::time::Duration,
+    /// The stores of the replicas that are up.
+    pub watchers: Vec<Nodes>,
+    pub watch_stalled: bool,
+    pub api_down: bool,
+    /// By the present leader.
+    pub deletions: Vec<Instant>,
+    pub violation: Option<String>,
+    pub story: Vec<String>,
+    pub tally: Tally,
+    began: Instant,
+    revision: u64,
+}
+
+impl Truth {
+    pub fn new(site: Site, settings: Settings) -> Self {
+        Self {
+            site,
+            settings,
+            nodes: BTreeMap::new(),
+            renewals: BTreeMap::new(),
+            clock_skew: Default::default(),
+            watchers: Vec::new(),
+            watch_stalled: false,
+            api_down: false,
+            deletions: Vec::new(),
+            violation: None,
+            story: Vec::new(),
+            tally: Tally::default(),
+            began: Instant::now(),
+            revision: 0,
+        }
+    }
+
+    pub fn tell(&mut self, line: impl std::fmt::Display) {
+        self.story.push(format!("{:>9.3} {line}", self.began.elapsed().as_secs_f64()));
+    }
+
+    pub fn judge(&mut self, verdict: Result<(), String>) {
+        if let Err(violation) = verdict {
+            self.tell(format_args!("WRONG: {violation}"));
+            self.violation.get_or_insert(violation);
+        }
+    }
+
+    /// Stores the Node, and judges a providerID of ours that it did not have.
+    pub fn store(&mut self, mut node: Node) -> Node {
+        self.revision += 1;
+        node.resource_version = self.revision.to_string();
+        if node.created.is_none() {
+            (node.uid, node.created) =
+                (format!("uid-{}", self.revision), Some(self.revision as i64));
+        }
+        let old = self.nodes.insert(node.name.clone(), node.clone()).unwrap_or_default();
+        if old.provider_id != node.provider_id && node.named_guest().is_some() {
+            self.tally.provider_ids += 1;
+            self.judge(oracle::provider_id(self, &old, &node));
+        }
+        let rebound = old.binding().zip(node.binding()).is_some_and(|(old, new)| old != new);
+        self.tally.rebindings += u64::from(rebound);
+        if !self.watch_stalled {
+            self.watchers.iter().for_each(|watcher| watcher.observe(node.clone()));
+        }
+        node
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.renewals.remove(name);
+        if let Some(node) = self.nodes.remove(name).filter(|_| !self.watch_stalled) {
+            self.watchers.iter().for_each(|watcher| watcher.remove(&node.name, &node.uid));
+        }
+    }
+
+    pub fn resume_watch(&mut self) {
+        self.watch_stalled = false;
+        for watcher in &self.watchers {
+            let known: Vec<_> = watcher.roster().nodes().cloned().collect();
+            let gone = known.iter().filter(|node| !self.nodes.contains_key(&node.name));
+            gone.for_each(|node| watcher.remove(&node.name, &node.uid));
+            self.nodes.values().for_each(|node| watcher.put(node.clone()));
+            watcher.mark_synced();
+        }
+    }
+
+    fn at_revision(&self, name: &str, revision: Option<&str>) -> Result<Node, WriteError> {
+        if self.api_down {
+            return Err(WriteError::Failed("the API server is down".into()));
+        }
+        let node = self
+            .nodes
+            .get(name)
+            .filter(|it| revision.is_none_or(|wanted| it.resource_version == wanted));
+        node.cloned().ok_or(WriteError::Outdated)
+    }
+
+    fn merge(&mut self, name: &str, part: Part, patch: &Value) -> Result<Node, WriteError> {
+        let mut node = self.at_revision(name, patch["metadata"]["resourceVersion"].as_str())?;
+        for (field, map) in [("labels", &mut node.labels), ("annotations", &mut node.annotations)] {
+            for (key, value) in patch["metadata"][field].as_object().into_iter().flatten() {
+                match value.as_str() {
+                    Some(value) => map.insert(key.clone(), value.into()),
+                    None => map.remove(key),
+                };
+            }
+        }
+        match part {
+            Part::Status => {
+                node.addresses =
+                    serde_json::from_value(patch["status"]["addresses"].clone()).unwrap()
+            }
+            Part::Main => {
+                node.provider_id =
+                    patch["spec"]["providerID"].as_str().map(String::from).or(node.provider_id);
+                node.taints =
+                    serde_json::from_value(patch["spec"]["taints"].clone()).unwrap_or(node.taints);
+            }
+        }
+        if self.nodes.get(name) == Some(&node) {
+            self.judge(Err(format!("a write to {name} changed nothing")));
+        }
+        Ok(self.store(node))
+    }
+
+    fn delete(&mut self, node: &Node) -> Result<(), WriteError> {
+        let stored = self.at_revision(&node.name, Some(&node.resource_version))?;
+        self.judge(oracle::deletion(self, &stored));
+        self.deletions.push(Instant::now());
+        self.tally.deletions += 1;
+        self.remove(&node.name);
+        Ok(())
+    }
+}
+
+#[derive(Clone)]
+pub struct Api(pub Arc<Mutex<Truth>>);
+
+impl Writer for Api {
+    fn merge<'a>(
+        &'a self,
+        name: &'a str,
+        part: Part,
+        patch: Value,
+    ) -> BoxFuture<'a, Result<Node, WriteError>> {
+        Box::pin(ready(self.0.lock().merge(name, part, &patch)))
+    }
+
+    fn delete<'a>(&'a self, node: &'a Node) -> BoxFuture<'a, Result<(), WriteError>> {
+        Box::pin(ready(self.0.lock().delete(node)))
+    }
+
+    fn announce(&self, node: &Node, reason: &Reason) {
+        self.0.lock().tell(format_args!("    {}: {}: {}", node.name, reason.code, reason.detail));
+    }
+}
+
+impl Leases for Api {
+    fn of_kubelet<'a>(&'a self, node: &'a str) -> BoxFuture<'a, Fact<Option<Heartbeat>>> {
+        let truth = self.0.lock();
+        let beat = truth.renewals.get(node).map(|at| Heartbeat {
+            stamp: (*at - truth.began).as_micros() as i64,
+            age: at.elapsed() + truth.clock_skew,
+        });
+        Box::pin(ready(if truth.api_down {
+            Fact::Unknown("down".into())
+        } else {
+            Fact::Live(beat)
+        }))
+    }
+
+    fn of_other_controllers(&self) -> BoxFuture<'_, Fact<Vec<String>>> {
+        Box::pin(ready(Fact::Live(Vec::new())))
+    }
+}

@@ -1,0 +1,106 @@
+//! What must never happen, and what must in the end. It judges by the truth, not by our snapshot.
+
+use std::time::Duration;
+
+use proxmox_simulator::{Guest, Power};
+
+use super::api::Truth;
+use super::site::{Kubelet, uuid_of};
+use crate::policy::{GuestId, Node, keys};
+
+/// The longest that one evaluation's reads can lie back: a request that times out, and another.
+const READING_AGE: Duration = Duration::from_secs(20);
+/// After this long in plain sight, a restored copy must have been noticed.
+const NOTICE: Duration = Duration::from_secs(20);
+pub const RENEWAL_INTERVAL: Duration = Duration::from_secs(5);
+
+fn require(holds: bool, violation: impl FnOnce() -> String) -> Result<(), String> {
+    holds.then_some(()).ok_or_else(violation)
+}
+
+pub fn provider_id(truth: &Truth, old: &Node, node: &Node) -> Result<(), String> {
+    let named = node.named_guest().zip(node.system_uuid);
+    let is_right = named.is_some_and(|(id, uuid)| truth.site.ran_within(&id, uuid, READING_AGE));
+    require(old.provider_id.is_none() && is_right, || {
+        format!("{} got {:?}", node.name, node.provider_id)
+    })
+}
+
+pub fn deletion(truth: &Truth, node: &Node) -> Result<(), String> {
+    let (name, rules) = (&node.name, &truth.settings.deletion);
+    let own = node.claimed_guest().ok_or(format!("deleted {name}, which names no guest"))?;
+    require(!node.ready, || format!("deleted {name}, which is Ready"))?;
+    let renewed = truth.renewals.get(name).is_some_and(|at| at.elapsed() < rules.grace);
+    require(!renewed, || {
+        format!("deleted {name}, whose kubelet renewed its Lease during the grace")
+    })?;
+    for (id, guest) in truth.site.with_uuid(node.system_uuid) {
+        // A copy that nothing has shown us cannot be known. One being restored elsewhere shows no UUID.
+        let seen =
+            truth.site.machines[&id].visible_since.is_some_and(|since| since.elapsed() > NOTICE);
+        let could_know = id == own || (seen && (!guest.stub || id.region == own.region));
+        require(!could_know, || format!("deleted {name}, whose guest lives as {id}"))?;
+    }
+    let lately =
+        node.system_uuid.is_some_and(|it| truth.site.existed_within(&own, it, rules.grace));
+    require(!lately, || format!("deleted {name}, whose guest has not been gone for the grace"))?;
+    require(!is_control_plane(node), || format!("deleted {name}, a control-plane Node"))?;
+    let recent = truth.deletions.iter().filter(|at| at.elapsed() < Duration::from_secs(60)).count();
+    require(recent < rules.max_per_minute as usize, || format!("deleted {name} beyond the cap"))
+}
+
+pub fn converged(truth: &Truth) -> Result<(), String> {
+    truth.nodes.values().try_for_each(|node| {
+        let guests = truth.site.with_uuid(node.system_uuid);
+        let running = guests.iter().find(|(_, guest)| guest.power.has_process());
+        match (running, guests.as_slice()) {
+            (Some((id, guest)), _) | (None, [(id, guest)]) => describes(truth, node, id, guest),
+            (None, []) => is_settled_without_guest(truth, node),
+            // Among stopped twins, none is the right one.
+            (None, _) => Ok(()),
+        }
+        .map_err(|lack| format!("{} {lack}: {node:?}", node.name))
+    })
+}
+
+fn describes(truth: &Truth, node: &Node, id: &GuestId, guest: &Guest) -> Result<(), String> {
+    require(node.binding().is_some_and(|it| it.guest == *id), || format!("is not bound to {id}"))?;
+    require(node.annotation(keys::INSTANCE_ID) == Some(&id.vmid.to_string()), || {
+        "lacks its VMID".into()
+    })?;
+    let size = format!("{}VCPU-{}GB", guest.cores, guest.memory_mib / 1024);
+    let labels =
+        [(keys::REGION, &*id.region), (keys::ZONE, &guest.host), (keys::INSTANCE_TYPE, &size)];
+    for (key, value) in labels {
+        require(node.label(key) == Some(value), || format!("lacks {key}={value}"))?;
+    }
+    let tags: Vec<_> =
+        node.labels.keys().filter_map(|key| key.strip_prefix(keys::TAG_PREFIX)).collect();
+    require(tags == guest.tags, || format!("lacks the tags {:?}", guest.tags))?;
+    if guest.power == Power::Stopped {
+        return require(node.has_taint(keys::SHUTDOWN), || "lacks the shutdown taint".into());
+    }
+    let is_up = truth.site.machines[id].kubelet == Kubelet::Healthy;
+    require(is_up && node.taints.is_empty() && node.provider_id.is_some(), || {
+        "is not in service".into()
+    })
+}
+
+fn is_settled_without_guest(truth: &Truth, node: &Node) -> Result<(), String> {
+    let Some(id) = node.claimed_guest() else {
+        let is_unlabelled =
+            node.label(keys::REGION).is_none() || node.binding().is_none() && !node.ready;
+        return require(!node.has_taint(keys::UNINITIALIZED) && is_unlabelled, || {
+            "is not released".into()
+        });
+    };
+    // A VM with no UUID under its VMID could be the Node's own, with its SMBIOS settings cleared.
+    let is_unprovable = truth.site.guest(&id).is_some_and(|it| {
+        uuid_of(&it).is_none() && !(it.lxc && node.binding().is_some_and(|it| it.uuid.is_some()))
+    });
+    require(is_control_plane(node) || is_unprovable, || "is not deleted".into())
+}
+
+fn is_control_plane(node: &Node) -> bool {
+    node.labels.contains_key(keys::CONTROL_PLANE_ROLES[0])
+}

@@ -1,0 +1,67 @@
+//! One process of the product, with the simulator's core in place of its sockets.
+
+use std::sync::Arc;
+
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use super::api::Api;
+use crate::controller::Controller;
+use crate::evaluate::Evaluator;
+use crate::inventory::Inventory;
+use crate::nodes::Nodes;
+use crate::policy::{Node, Occasion, Review, Rules};
+use crate::telemetry::Metrics;
+use crate::testing::simulated_client;
+
+/// Dropping it kills it.
+pub struct Replica {
+    evaluator: Evaluator,
+    tasks: JoinSet<()>,
+}
+
+impl Replica {
+    pub fn start(api: &Api, leads: bool) -> Self {
+        let (metrics, mut truth) = (Metrics::default(), api.0.lock());
+        let clusters = truth.site.clusters.iter();
+        let clients = clusters
+            .map(|(region, pve)| (region.clone(), simulated_client(&pve.simulator, &pve.urls)));
+        let evaluator = Evaluator {
+            inventory: Inventory::new(clients.collect(), truth.settings.inventory.refresh_interval),
+            rules: Arc::new(Rules {
+                settings: truth.settings.clone(),
+                cloud_node: true,
+                lifecycle: true,
+            }),
+            nodes: Nodes::new(metrics.clone()),
+            leases: Arc::new(api.clone()),
+        };
+        truth.watchers.push(evaluator.nodes.clone());
+        truth.resume_watch();
+        let mut replica = Self { evaluator, tasks: JoinSet::new() };
+        let inventory = replica.evaluator.inventory.clone();
+        replica.tasks.spawn(async move { inventory.run().await });
+        if leads {
+            truth.deletions.clear();
+            let controller =
+                Controller::new(replica.evaluator.clone(), Some(Arc::new(api.clone())), metrics);
+            replica.tasks.spawn(async move { controller.run().await });
+        }
+        replica
+    }
+
+    /// Its tasks run for ever, so one that has ended has panicked.
+    pub fn has_crashed(&mut self) -> bool {
+        self.tasks.try_join_next().is_some()
+    }
+
+    /// What the webhook makes of a kubelet's CREATE, or of its status update.
+    pub async fn admit(&self, node: &Node, old: Option<&Node>) -> Node {
+        let review = Review { old, through_status: old.is_some(), by_kubelet: true };
+        let deadline = Instant::now() + self.evaluator.rules.settings.admission.deadline;
+        self.evaluator
+            .evaluate(node, Occasion::Admission(review), Some(deadline))
+            .await
+            .applied_to(node)
+    }
+}

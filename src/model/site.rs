@@ -1,0 +1,122 @@
+//! The Proxmox side of a history: the clusters, and the kubelet on each guest's disk.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use proxmox_simulator::{Guest, Power, Simulator};
+use tokio::time::Instant;
+
+use crate::policy::{GuestId, Region, Uuid};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Flavour {
+    Kubeadm,
+    External,
+    Rke2,
+}
+
+/// What a restore copies.
+#[derive(Clone, Debug)]
+pub struct Disk {
+    pub node: Arc<str>,
+    pub flavour: Flavour,
+    pub control_plane: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kubelet {
+    /// It registers at that time, if its guest runs by then.
+    Booting(Instant),
+    Healthy,
+    /// It renews its Lease, but reports not Ready.
+    Unhealthy,
+    /// Its guest runs, but nothing reaches the API server.
+    CutOff,
+}
+
+pub struct Machine {
+    pub disk: Disk,
+    pub kubelet: Kubelet,
+    /// Since when the API could have shown it to us without a break.
+    pub visible_since: Option<Instant>,
+}
+
+pub struct Pve {
+    pub simulator: Simulator,
+    pub has_sys_audit: bool,
+    /// The hosts that the configuration has a URL for.
+    pub urls: Vec<String>,
+    pub has_fault: bool,
+    pub has_rights: bool,
+    pub denied: Vec<u32>,
+}
+
+#[derive(Default)]
+pub struct Site {
+    pub clusters: BTreeMap<Region, Pve>,
+    pub machines: BTreeMap<GuestId, Machine>,
+    /// When each guest was last known to exist with that UUID, and last known to run.
+    existed: BTreeMap<(GuestId, Uuid), Instant>,
+    ran: BTreeMap<(GuestId, Uuid), Instant>,
+}
+
+pub fn uuid_of(guest: &Guest) -> Option<Uuid> {
+    Uuid::parse(guest.uuid.as_deref()?)
+}
+
+impl Site {
+    pub fn pve(&self, id: &GuestId) -> &Simulator {
+        &self.clusters[&id.region].simulator
+    }
+
+    pub fn guest(&self, id: &GuestId) -> Option<Guest> {
+        self.pve(id).guest(id.vmid)
+    }
+
+    pub fn guests(&self) -> impl Iterator<Item = (GuestId, Arc<Guest>)> {
+        self.clusters.iter().flat_map(|(region, pve)| {
+            let guests = pve.simulator.guests().into_iter();
+            guests.map(|guest| (GuestId { region: region.clone(), vmid: guest.vmid }, guest))
+        })
+    }
+
+    pub fn with_uuid(&self, uuid: Option<Uuid>) -> Vec<(GuestId, Arc<Guest>)> {
+        self.guests().filter(|(_, guest)| uuid.is_some() && uuid_of(guest) == uuid).collect()
+    }
+
+    /// A history never runs two guests with one Node's disk: their kubelets would fight.
+    pub fn runs_disk_of(&self, node: &str) -> bool {
+        let mut same = self.machines.iter().filter(|(_, machine)| *machine.disk.node == *node);
+        same.any(|(id, _)| self.guest(id).is_some_and(|guest| guest.power != Power::Stopped))
+    }
+
+    /// Called before and after each step, and as time passes.
+    pub fn take_note(&mut self) {
+        let now = Instant::now();
+        for (id, guest) in self.guests().collect::<Vec<_>>() {
+            let pve = &self.clusters[&id.region];
+            let is_visible = pve.has_rights
+                && !pve.has_fault
+                && !pve.denied.contains(&id.vmid)
+                && pve.simulator.is_quorate(&guest.host)
+                && pve.urls.iter().any(|host| pve.simulator.is_quorate(host));
+            if let Some(machine) = self.machines.get_mut(&id) {
+                machine.visible_since = is_visible.then(|| machine.visible_since.unwrap_or(now));
+            }
+            let Some(uuid) = uuid_of(&guest).filter(|_| !guest.stub) else { continue };
+            if guest.power.has_process() {
+                self.ran.insert((id.clone(), uuid), now);
+            }
+            self.existed.insert((id, uuid), now);
+        }
+    }
+
+    pub fn existed_within(&self, id: &GuestId, uuid: Uuid, time: Duration) -> bool {
+        self.existed.get(&(id.clone(), uuid)).is_some_and(|at| at.elapsed() < time)
+    }
+
+    pub fn ran_within(&self, id: &GuestId, uuid: Uuid, time: Duration) -> bool {
+        self.ran.get(&(id.clone(), uuid)).is_some_and(|at| at.elapsed() < time)
+    }
+}

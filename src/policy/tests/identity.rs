@@ -1,0 +1,68 @@
+use super::*;
+
+fn running() -> Scene {
+    Scene::new().with_guest(101, Listed::Running, config(Some(UUID)))
+}
+
+#[test]
+fn a_known_running_guest_costs_admission_one_read() {
+    let mut scene = running();
+    let node = scene.register().applied_to(&scene.node);
+    assert_eq!(node.provider_id.as_deref(), Some("proxmox://lab/101"));
+    assert_eq!(scene.asked, [Need::Config(id(101))]);
+}
+
+#[test]
+fn a_complete_node_costs_the_controller_nothing() {
+    let mut scene = running();
+    scene.node = scene.register().applied_to(&scene.node);
+    scene.node.ready = true;
+    scene.node.addresses = vec![Address { kind: "InternalIP".into(), address: "192.0.2.1".into() }];
+    assert_eq!(scene.reconcile_after(0).changes, []);
+    assert_eq!(scene.asked, []);
+}
+
+#[test]
+fn the_snapshot_alone_gives_labels_and_nothing_that_needs_proof() {
+    let mut scene = Scene { live_config: Some(Fact::Unknown("timeout".into())), ..running() };
+    let node = scene.register().applied_to(&scene.node);
+    assert_eq!(node.label(keys::ZONE), Some("pve1"));
+    assert_eq!((node.provider_id, node.annotations.len()), (None, 0));
+}
+
+#[test]
+fn a_live_reading_overrules_the_snapshot() {
+    let successor = Fact::Live(Some(Arc::new(config(Some(OTHER_UUID)))));
+    let decision = Scene { live_config: Some(successor), ..running() }.register();
+    assert_eq!((decision.state, decision.changes.len()), (State::Unmatched, 0));
+}
+
+#[test]
+fn an_incomplete_search_is_not_absence() {
+    let mut scene = Scene { coverage: Fact::Unknown("595".into()), ..Scene::new() };
+    scene.node.taints.push(Taint { key: keys::UNINITIALIZED.into(), ..Taint::default() });
+    for seconds in [0, 3600] {
+        let decision = scene.reconcile_after(seconds);
+        assert_eq!((decision.state, decision.changes.len()), (State::Unknown, 0));
+    }
+    scene.coverage = Fact::Live(());
+    assert_eq!(scene.reconcile_after(0).changes, []);
+    assert_eq!(scene.reconcile_after(120).applied_to(&scene.node).taints, []);
+}
+
+#[test]
+fn a_silent_holder_keeps_its_guest_for_the_grace() {
+    let mut scene = running();
+    let holder = Node { name: "w0".into(), created: Some(1), ..running().bound_to(101).node };
+    scene.roster.put(holder, scene.now);
+    assert!(holds(&scene.reconcile_after(59), Code::GuestHeld));
+    assert_eq!(scene.reconcile_after(1).state, State::Bound);
+}
+
+#[test]
+fn annotations_of_a_later_release_are_left_alone() {
+    let mut scene = running();
+    scene.node.annotations.insert(keys::BINDING.into(), r#"{"version":2,"guest":"?"}"#.into());
+    let decision = scene.reconcile_after(0);
+    assert!(holds(&decision, Code::NewerFormat) && decision.changes.is_empty());
+}

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use futures::future::BoxFuture;
+use http::Method;
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -80,11 +81,18 @@ impl From<&kube::Error> for Error {
 
 /// Gives a call its deadline, which kube does not.
 pub async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
-    match timeout(DEADLINE, request).await {
+    call_within(DEADLINE, request).await
+}
+
+pub async fn call_within<T>(
+    deadline: Duration,
+    request: impl Future<Output = kube::Result<T>>,
+) -> Result<T, Error> {
+    match timeout(deadline, request).await {
         Ok(outcome) => outcome.map_err(|error| Error::from(&error)),
         Err(_) => Err(Error {
             status: None,
-            text: format!("no answer from the API server within {DEADLINE:?}"),
+            text: format!("no answer from the API server within {deadline:?}"),
         }),
     }
 }
@@ -95,14 +103,23 @@ pub async fn post<T: DeserializeOwned>(
     path: &str,
     body: &Value,
 ) -> Result<T, Error> {
-    call(async {
-        let request =
-            http::Request::post(path).header(http::header::CONTENT_TYPE, "application/json");
-        client
-            .request(request.body(body.to_string().into_bytes()).map_err(kube::Error::HttpError)?)
-            .await
-    })
-    .await
+    call(send(client, Method::POST, path, body.to_string())).await
+}
+
+/// Reads an object as plain JSON.
+pub async fn get(client: &Client, path: &str) -> Result<Value, Error> {
+    call(send(client, Method::GET, path, String::new())).await
+}
+
+pub async fn send<T: DeserializeOwned>(
+    client: &Client,
+    method: Method,
+    path: &str,
+    body: String,
+) -> kube::Result<T> {
+    let request = http::Request::builder().method(method).uri(path);
+    let request = request.header(http::header::CONTENT_TYPE, "application/json");
+    client.request(request.body(body.into_bytes()).map_err(kube::Error::HttpError)?).await
 }
 
 pub async fn own_user_name(client: &Client) -> Result<String, Error> {

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 
-use crate::config::{Settings, parse_duration};
+use super::help;
+use crate::config::{Settings, is_label_value, parse_duration};
 use crate::controller::DEFAULT_LEASE_NAME;
 use crate::policy::Rules;
 use crate::server::Listen;
@@ -13,7 +14,7 @@ use crate::telemetry::LogFormat;
 
 /// Labels Kubernetes Nodes on Proxmox VE as they register, and deletes them when their VM is gone
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_help = help::PROGRAM)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -22,7 +23,70 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub enum Command {
     /// Serve the webhook and run the controller
+    #[command(after_help = help::RUN)]
     Run(Box<Run>),
+
+    /// Show what `run` would change on each Node, and change nothing
+    #[command(after_help = help::PLAN)]
+    Plan(Inspect),
+
+    /// Show how one Node is matched to a guest, and what follows from that
+    #[command(after_help = help::EXPLAIN)]
+    Explain {
+        /// The Node's name
+        node: String,
+
+        #[command(flatten)]
+        options: Inspect,
+    },
+
+    /// Print a completion script for a shell
+    #[command(after_help = help::COMPLETIONS)]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+/// The options of the commands that only read.
+#[derive(Args)]
+pub struct Inspect {
+    /// The configuration file [default: the installed release's]
+    #[arg(long, visible_alias = "cloud-config", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+
+    /// How to reach Kubernetes [default: $KUBECONFIG, ~/.kube/config, the pod's service account]
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+
+    /// Where to look for the installed release [default: every namespace]
+    #[arg(short, long, value_name = "NS", value_parser = namespace)]
+    pub namespace: Option<String>,
+
+    /// The controllers to assume [default: with --config both, else the release's]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    controllers: Option<Vec<ControllerName>>,
+
+    /// The form of the output
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    pub output: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+impl Inspect {
+    pub fn controllers_or(&self, otherwise: Controllers) -> Controllers {
+        self.controllers.clone().map_or(otherwise, |names| Controllers { names })
+    }
+}
+
+fn namespace(text: &str) -> Result<String, &'static str> {
+    let is_valid = !text.is_empty() && is_label_value(text);
+    is_valid.then(|| text.to_owned()).ok_or("not the name of a namespace")
 }
 
 #[derive(Args)]
@@ -32,7 +96,7 @@ pub struct Run {
     #[arg(long, visible_alias = "cloud-config", value_name = "FILE")]
     pub config: PathBuf,
 
-    /// [default: $KUBECONFIG, ~/.kube/config, the pod's service account]
+    /// How to reach Kubernetes [default: $KUBECONFIG, ~/.kube/config, the pod's service account]
     #[arg(long, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
 
@@ -118,10 +182,22 @@ pub enum ControllerName {
 }
 
 impl Controllers {
+    /// From the value of the flag in a pod's arguments.
+    pub fn from_list(list: &str) -> Self {
+        let names = list.split(',').filter_map(|name| ControllerName::from_str(name, false).ok());
+        Self { names: names.collect() }
+    }
+
+    pub fn all() -> Self {
+        Self { names: vec![ControllerName::All] }
+    }
+
+    pub fn has(&self, name: ControllerName) -> bool {
+        self.names.contains(&name) || self.names.contains(&ControllerName::All)
+    }
+
     pub fn rules(&self, settings: Settings) -> Rules {
-        let has = |name| self.names.contains(&name) || self.names.contains(&ControllerName::All);
-        let (cloud_node, lifecycle) =
-            (has(ControllerName::CloudNode), has(ControllerName::CloudNodeLifecycle));
-        Rules { settings, cloud_node, lifecycle }
+        let cloud_node = self.has(ControllerName::CloudNode);
+        Rules { settings, cloud_node, lifecycle: self.has(ControllerName::CloudNodeLifecycle) }
     }
 }

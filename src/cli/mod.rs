@@ -1,20 +1,43 @@
 //! The commands, and the wiring of the parts.
 
 mod args;
+mod explain;
+mod forecast;
+mod help;
 mod lead;
+mod output;
+mod plan;
+mod release;
 mod run;
+mod survey;
+mod volumes;
+mod wiring;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use args::{Arguments, Command};
+
+use crate::config::Faults;
 
 /// Why a command did not succeed.
 enum Failure {
     /// Bad usage or configuration.
     Usage(String),
     Run(anyhow::Error),
+}
+
+impl Failure {
+    fn usage(error: anyhow::Error) -> Self {
+        Self::Usage(format!("error: {error:#}"))
+    }
+}
+
+impl From<Faults> for Failure {
+    fn from(faults: Faults) -> Self {
+        Self::Usage(faults.to_string())
+    }
 }
 
 impl From<anyhow::Error> for Failure {
@@ -53,5 +76,15 @@ pub fn main() -> ExitCode {
 async fn dispatch(command: Command) -> Result<ExitCode, Failure> {
     match command {
         Command::Run(arguments) => run::run(*arguments).await.map(|()| ExitCode::SUCCESS),
+        Command::Plan(options) => plan::plan(&options).await,
+        Command::Explain { node, options } => explain::explain(&node, &options).await,
+        Command::Completions { shell } => {
+            // Straight to a closed pipe, the generator would panic.
+            let mut script = Vec::new();
+            let name = env!("CARGO_PKG_NAME");
+            clap_complete::generate(shell, &mut Arguments::command(), name, &mut script);
+            output::print(&String::from_utf8_lossy(&script))?;
+            Ok(ExitCode::SUCCESS)
+        }
     }
 }

@@ -12,13 +12,11 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
 use super::args::Run;
-use super::{Failure, lead};
+use super::{Failure, lead, wiring};
 use crate::admission::{self, Webhook};
 use crate::config;
 use crate::evaluate::Evaluator;
-use crate::inventory::Inventory;
-use crate::kubernetes::{self, ApiLeases};
-use crate::nodes::Nodes;
+use crate::kubernetes;
 use crate::server::{Shutdown, serve};
 use crate::telemetry::{Metrics, Probes, init_logs};
 use crate::tls::{self, Certificates, SelfManaged};
@@ -41,26 +39,18 @@ impl Tasks {
 }
 
 pub async fn run(arguments: Run) -> Result<(), Failure> {
-    let config =
-        config::load(&arguments.config).map_err(|faults| Failure::Usage(faults.to_string()))?;
+    let config = config::load(&arguments.config)?;
     init_logs(arguments.log_format, arguments.verbosity);
     config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let mut terminate = signal(SignalKind::terminate()).context("cannot listen for SIGTERM")?;
     let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for SIGINT")?;
 
-    let usage = |error: anyhow::Error| Failure::Usage(format!("error: {error:#}"));
     let (client, server) =
-        kubernetes::connect(arguments.kubeconfig.as_deref()).await.map_err(usage)?;
+        kubernetes::connect(arguments.kubeconfig.as_deref()).await.map_err(Failure::usage)?;
     let namespace = arguments.namespace.clone().unwrap_or_else(default_namespace);
     let metrics = Metrics::default();
-    let leases =
-        Arc::new(ApiLeases::new(client.clone(), config.settings.inventory.refresh_interval));
-    let evaluator = Evaluator {
-        inventory: Inventory::connect(&config, &metrics).map_err(usage)?,
-        rules: Arc::new(arguments.controllers.rules(config.settings)),
-        nodes: Nodes::new(metrics.clone()),
-        leases: leases.clone(),
-    };
+    let (evaluator, leases) = wiring::evaluator(&config, &arguments.controllers, &client, &metrics)
+        .map_err(Failure::usage)?;
     let longest_review = evaluator.rules.settings.admission.deadline;
     tracing::info!(
         version = env!("CARGO_PKG_VERSION"),

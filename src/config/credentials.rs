@@ -76,8 +76,11 @@ fn source(
         },
         (None, Some(file)) => match file_content(&file)?.trim() {
             "" => file.refuse("the file is empty", fix),
-            value if (part.is_valid)(value) => Some(SecretSource::File(file.text()?.into())),
-            _ => file.refuse("the file's content is malformed", fix),
+            value if !(part.is_valid)(value) => file.refuse("the file's content is malformed", fix),
+            value if file.place.report.pod_files.is_some() => {
+                Some(SecretSource::Inline(value.into()))
+            }
+            _ => Some(SecretSource::File(file.text()?.into())),
         },
         (Some(_), Some(file)) => {
             file.refuse(format!("{} is set too", part.key), "keep one of the two")
@@ -93,6 +96,13 @@ fn source(
 /// The text of the file that `field` names.
 pub fn file_content(field: &Field) -> Option<String> {
     let path = field.text()?;
+    if let Some(files) = &field.place.report.pod_files {
+        let mut files = files.borrow_mut();
+        let file = files.entry(path.to_owned()).or_insert_with(|| Err("was not fetched".into()));
+        let fix = "mount it from a Secret or a ConfigMap, or pass --config with a local copy";
+        let content = file.clone().and_then(|bytes| text::decode(&bytes));
+        return content.map_err(|why| field.place.fault(format!("the file {why}"), fix)).ok();
+    }
     // Anything else may be the secret itself, given in place of its path.
     let is_surely_path = path.starts_with('/')
         && path.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c))

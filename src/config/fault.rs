@@ -5,6 +5,8 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::PodFiles;
+
 /// One fault or warning. It never holds a secret.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Fault {
@@ -72,6 +74,8 @@ impl std::error::Error for Faults {}
 pub(super) struct Report {
     origin: String,
     findings: RefCell<Vec<Fault>>,
+    /// Set for a pod's configuration, whose paths must never be looked up on this machine.
+    pub pod_files: Option<RefCell<PodFiles>>,
     /// Every key that the loader asked for, which the manual must list.
     #[cfg(test)]
     pub known_keys: RefCell<Vec<String>>,
@@ -82,9 +86,14 @@ impl Report {
         Self {
             origin: origin.to_owned(),
             findings: RefCell::default(),
+            pod_files: None,
             #[cfg(test)]
             known_keys: RefCell::default(),
         }
+    }
+
+    pub fn in_pod(origin: &str, files: PodFiles) -> Self {
+        Self { pod_files: Some(files.into()), ..Self::new(origin) }
     }
 
     pub fn file(&self) -> Place<'_> {

@@ -19,6 +19,7 @@ mod tests;
 mod text;
 mod yaml;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 pub use cluster::{Cluster, Credentials, SecretSource, Trust};
@@ -56,7 +57,25 @@ pub fn load(path: &Path) -> Result<Config, Faults> {
 
 /// Like [`load`], for a file's content. `origin` names it in messages.
 pub fn parse(bytes: &[u8], origin: &str) -> Result<Config, Faults> {
-    let report = Report::new(origin);
+    check(bytes, Report::new(origin))
+}
+
+/// A pod's files by path. An error completes a sentence about the file, and does not name it.
+pub type PodFiles = BTreeMap<String, Result<Vec<u8>, String>>;
+
+/// The paths of the token and CA files that a configuration names.
+pub fn files_named(bytes: &[u8]) -> Vec<String> {
+    let report = Report::in_pod("", PodFiles::new());
+    read(bytes, &report);
+    report.pod_files.into_iter().flat_map(|files| files.into_inner().into_keys()).collect()
+}
+
+/// Like [`parse`], with `files` in place of this machine's.
+pub fn parse_in_pod(bytes: &[u8], origin: &str, files: PodFiles) -> Result<Config, Faults> {
+    check(bytes, Report::in_pod(origin, files))
+}
+
+fn check(bytes: &[u8], report: Report) -> Result<Config, Faults> {
     let read = read(bytes, &report);
     match (read, report.finish()) {
         (Some((clusters, settings)), (faults, warnings)) if faults.is_empty() => {

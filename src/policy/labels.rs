@@ -50,7 +50,8 @@ impl Edits {
     }
 }
 
-fn owned_labels(node: &Node) -> BTreeSet<String> {
+/// The labels that we may change and remove.
+pub fn owned_labels(node: &Node) -> BTreeSet<String> {
     let mut owned = Owned::of(node).labels;
     owned.extend(node.labels.keys().filter(|key| keys::is_private_label(key)).cloned());
     owned

@@ -30,9 +30,10 @@ mod uuid;
 mod wanted_labels;
 
 pub use context::{Input, Occasion, Review, Rules, World};
-pub use decision::{Change, Decision, State, Timers};
+pub use decision::{Change, Decision, Report, State, Timers};
 pub use facts::{Cause, Coverage, Fact, Facts, Heartbeat, Interface, Need, Occupant, Power};
 pub use guest::{Guest, GuestConfig, GuestId, Kind, Listed, Region, Row};
+pub use labels::owned_labels;
 pub use node::{Address, Node, Taint, differences};
 pub use reason::{Code, Reason, Severity};
 pub use roster::Roster;

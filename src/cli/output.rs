@@ -1,0 +1,218 @@
+//! Text for people and JSON for programs. A pipe gets no colour and no broken lines.
+
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
+use std::time::Duration;
+
+use anstyle::{AnsiColor, Style};
+use anyhow::Context;
+use console::{Term, measure_text_width};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+use super::args::Format;
+use crate::policy::{Reason, Severity, State};
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const COMMAND: Style = AnsiColor::Cyan.on_default();
+
+const GAP: usize = 2;
+/// With less room than this, a last column reads better unbroken.
+const NARROWEST: usize = 30;
+/// Items named before "and 7 more".
+const MOST_LISTED: usize = 8;
+
+pub fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+pub fn state(state: State) -> String {
+    let style = match state {
+        State::Bound => GOOD,
+        State::Unmatched => PLAIN,
+        State::Ignored => DIM,
+        State::Missing | State::Contested | State::Unknown => DOUBTFUL,
+    };
+    paint(style, state)
+}
+
+pub fn code(reason: &Reason) -> String {
+    paint(if reason.code.severity() == Severity::Warning { DOUBTFUL } else { PLAIN }, reason.code)
+}
+
+/// `1 Node`, `2 Nodes`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn some_of(items: impl IntoIterator<Item = impl Display>) -> String {
+    let mut items = items.into_iter();
+    let named: Vec<_> = items.by_ref().take(MOST_LISTED).map(|item| item.to_string()).collect();
+    match items.count() {
+        0 => named.join(", "),
+        more => format!("{} and {more} more", named.join(", ")),
+    }
+}
+
+pub struct Page {
+    text: String,
+    /// `None` unless it goes to a terminal.
+    width: Option<usize>,
+}
+
+impl Page {
+    pub fn line(&mut self, line: impl Display) {
+        self.table(0, [[line.to_string()]]);
+    }
+
+    pub fn gap(&mut self) {
+        if !self.text.is_empty() {
+            self.text.push('\n');
+        }
+    }
+
+    /// A heading and its rows, or nothing if there are none.
+    pub fn section<const N: usize>(
+        &mut self,
+        heading: &str,
+        rows: impl IntoIterator<Item = [String; N]>,
+    ) {
+        let mut rows = rows.into_iter().peekable();
+        if rows.peek().is_some() {
+            self.gap();
+            self.line(paint(BOLD, heading));
+            self.table(GAP, rows);
+        }
+    }
+
+    /// Aligns the columns, and folds the last one to fit the terminal.
+    pub fn table<const N: usize>(
+        &mut self,
+        indent: usize,
+        rows: impl IntoIterator<Item = [String; N]>,
+    ) {
+        let rows: Vec<_> = rows.into_iter().collect();
+        let widths: [usize; N] = std::array::from_fn(|column| {
+            rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0)
+        });
+        for row in &rows {
+            let Some((last, cells)) = row.split_last() else { return };
+            let mut line = " ".repeat(indent);
+            for (cell, width) in cells.iter().zip(widths) {
+                line += cell;
+                line += &" ".repeat(width + GAP - measure_text_width(cell));
+            }
+            let margin = measure_text_width(&line);
+            // A command that is broken cannot be copied.
+            let is_command = last.contains(&COMMAND.to_string());
+            let room = self.width.map(|width| width.saturating_sub(margin));
+            line += &match room.filter(|room| *room >= NARROWEST && !is_command) {
+                Some(room) => fold(last, room).join(&format!("\n{}", " ".repeat(margin))),
+                None => last.clone(),
+            };
+            self.text += line.trim_end();
+            self.text.push('\n');
+        }
+    }
+}
+
+fn fold(text: &str, room: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split(' ') {
+        match lines.last_mut() {
+            Some(line) if measure_text_width(line) + measure_text_width(word) < room => {
+                *line += " ";
+                *line += word;
+            }
+            _ => lines.push(word.to_owned()),
+        }
+    }
+    lines
+}
+
+pub fn show<T: Serialize>(
+    format: Format,
+    report: &T,
+    write: impl FnOnce(&T, &mut Page),
+) -> anyhow::Result<()> {
+    if format == Format::Json {
+        return print(&(serde_json::to_string_pretty(report)? + "\n"));
+    }
+    let width = Term::stdout().size_checked().map(|(_, columns)| columns.into());
+    let mut page = Page { text: String::new(), width };
+    write(report, &mut page);
+    print(&page.text)
+}
+
+pub fn print(text: &str) -> anyhow::Result<()> {
+    let mut stdout = anstream::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        // The reader, such as `head`, has seen enough.
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write the output"),
+    }
+}
+
+pub fn warn(message: impl Display) {
+    anstream::eprintln!("{} {message}", paint(DOUBTFUL, "warning:"));
+}
+
+/// A bar on standard error, if that is a terminal and the work takes a while. It goes when dropped.
+pub struct Progress(ProgressBar);
+
+impl Progress {
+    const QUIET: Duration = Duration::from_millis(300);
+
+    pub fn new(what: &'static str) -> Self {
+        let style = ProgressStyle::with_template("{msg} [{bar:30}] {pos}/{len}");
+        let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ");
+        Self(ProgressBar::new(0).with_style(style).with_message(what))
+    }
+
+    pub fn set(&self, done: usize, total: usize) {
+        if self.0.elapsed() >= Self::QUIET {
+            self.0.update(|state| {
+                state.set_len(total as u64);
+                state.set_pos(done as u64);
+            });
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn table(width: Option<usize>, last: String) -> String {
+        let mut page = Page { text: String::new(), width };
+        page.table(0, [[paint(BAD, "a"), last], ["long".into(), String::new()]]);
+        console::strip_ansi_codes(&page.text).into()
+    }
+
+    #[test]
+    fn only_a_terminal_folds_and_never_a_command() {
+        let words = "one two three four five six seven eight";
+        let whole = format!("a     {words}\nlong\n");
+        assert_eq!(table(None, words.into()), whole);
+        assert_eq!(table(Some(36), paint(COMMAND, words)), whole);
+        let folded = "a     one two three four five six\n      seven eight\nlong\n";
+        assert_eq!(table(Some(36), words.into()), folded);
+    }
+
+    #[test]
+    fn a_long_list_is_cut_short() {
+        assert_eq!(some_of(1..=2), "1, 2");
+        assert_eq!(some_of(1..=11), "1, 2, 3, 4, 5, 6, 7, 8 and 3 more");
+    }
+}

@@ -1,0 +1,146 @@
+//! `plan`: one row for each Node, with what `run` would do to it.
+
+use std::collections::BTreeMap;
+use std::process::ExitCode;
+
+use serde::Serialize;
+use strum::IntoEnumIterator;
+
+use super::Failure;
+use super::args::Inspect;
+use super::forecast::{Action, Forecast, Stage, Step, forecast};
+use super::output::{self, BAD, BOLD, DIM, PLAIN, Page, count, paint};
+use super::survey::{RegionReport, Survey, ensure_complete};
+use crate::policy::{Severity, State};
+
+#[derive(Serialize)]
+struct Plan {
+    regions: Vec<RegionReport>,
+    nodes: Vec<Forecast>,
+    summary: Summary,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Summary {
+    nodes: usize,
+    states: BTreeMap<State, usize>,
+    change_now: usize,
+    change_after_grace: usize,
+    provider_ids: usize,
+    deletions: usize,
+}
+
+pub async fn plan(options: &Inspect) -> Result<ExitCode, Failure> {
+    let survey = Survey::open(options).await?;
+    let regions = survey.scan().await?;
+    let names = survey.evaluator.nodes.roster().nodes().map(|node| node.name.clone()).collect();
+    let nodes = forecast(&survey.evaluator, names).await;
+    let plan = Plan { regions, summary: Summary::of(&nodes), nodes };
+    output::show(options.output, &plan, Plan::write)?;
+    ensure_complete(&plan.regions)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Summary {
+    fn of(nodes: &[Forecast]) -> Self {
+        let with = |test: &dyn Fn(&Forecast) -> bool| nodes.iter().filter(|it| test(it)).count();
+        let doing = |action| with(&|node| node.steps().any(|(_, step)| step.action == action));
+        Self {
+            nodes: nodes.len(),
+            states: State::iter().map(|state| (state, with(&|it| it.state == state))).collect(),
+            change_now: with(&|node| !node.now.changes.is_empty()),
+            change_after_grace: with(&|node| !node.after_grace.changes.is_empty()),
+            provider_ids: doing(Action::SetProviderId),
+            deletions: doing(Action::Delete),
+        }
+    }
+
+    fn in_words(&self) -> String {
+        let states = self.states.iter().filter(|(_, number)| **number > 0);
+        let states: Vec<_> = states.map(|(state, number)| format!("{number} {state}")).collect();
+        let census = format!("{}: {}", count(self.nodes, "Node"), states.join(", "));
+        match (self.change_now, self.change_after_grace) {
+            _ if self.nodes == 0 => "The cluster has no Nodes.".into(),
+            (0, 0) => format!("{census}. Nothing would change."),
+            (now, later) => format!(
+                "{census}. {now} would change now and {later} after the grace, with {} and {}.",
+                count(self.provider_ids, "providerID"),
+                count(self.deletions, "deletion"),
+            ),
+        }
+    }
+}
+
+impl Plan {
+    fn write(&self, page: &mut Page) {
+        if !self.nodes.is_empty() {
+            let header = ["NODE", "GUEST", "REGION", "HOST", "STATE", "WOULD CHANGE"];
+            let header = header.map(|title| paint(BOLD, title));
+            page.table(0, [header].into_iter().chain(self.nodes.iter().map(row)));
+        }
+        let irreversible = self.nodes.iter().flat_map(|node| {
+            node.steps().filter(|(_, step)| step.irreversible).map(|(when, step)| {
+                let style = if step.action == Action::Delete { BAD } else { PLAIN };
+                [node.name.to_string(), when.into(), paint(style, step.in_words())]
+            })
+        });
+        page.section("Cannot be undone", irreversible);
+        let left = self.nodes.iter().flat_map(|node| {
+            let told = node.after_grace.held.iter();
+            told.filter(|reason| reason.code.severity() != Severity::Quiet)
+                .map(|reason| [node.name.to_string(), output::code(reason), reason.detail.clone()])
+        });
+        page.section("Left as it is", left);
+        page.gap();
+        page.line(paint(BOLD, self.summary.in_words()));
+        if self.summary.change_now + self.summary.change_after_grace > 0 {
+            let hint = "Nothing was written. `explain NODE` shows the reasons for one Node.";
+            page.line(paint(DIM, hint));
+        }
+    }
+}
+
+fn row(node: &Forecast) -> [String; 6] {
+    let or_dash = |text: Option<String>| text.unwrap_or_else(|| paint(DIM, "-"));
+    let guest = node.guest.as_ref();
+    let later = brief(&node.after_grace).map(|it| format!("after the grace, if unchanged: {it}"));
+    let changes = brief(&node.now).into_iter().chain(later).reduce(|a, b| format!("{a}; {b}"));
+    [
+        node.name.to_string(),
+        or_dash(guest.map(|it| match &it.name {
+            Some(name) => format!("{} {name}", it.vmid),
+            None => it.vmid.to_string(),
+        })),
+        or_dash(guest.map(|it| it.region.to_string())),
+        or_dash(guest.and_then(|it| it.host.clone())),
+        output::state(node.state),
+        or_dash(changes),
+    ]
+}
+
+/// `bind, 6 labels, providerID, untaint`
+fn brief(stage: &Stage) -> Option<String> {
+    let is_label = |step: &&Step| matches!(step.action, Action::SetLabel | Action::RemoveLabel);
+    let labels = count(stage.changes.iter().filter(is_label).count(), "label");
+    let mut words = Vec::new();
+    for step in &stage.changes {
+        let last_part = step.key.as_deref().and_then(|key| key.rsplit('/').next());
+        let word = match (step.action, last_part.unwrap_or_default()) {
+            (Action::Bind, _) => "bind".into(),
+            (Action::SetLabel | Action::RemoveLabel, _) => labels.clone(),
+            (Action::SetAnnotation, _) => "annotation".into(),
+            (Action::RemoveAnnotation, _) => "unbind".into(),
+            (Action::SetProviderId, _) => paint(BOLD, "providerID"),
+            (Action::SetAddresses, _) => "addresses".into(),
+            (Action::AddTaint, taint) => format!("taint {taint}"),
+            (Action::RemoveTaint, "uninitialized") => "untaint".into(),
+            (Action::RemoveTaint, taint) => format!("untaint {taint}"),
+            (Action::Delete, _) => paint(BAD, "DELETE"),
+        };
+        if !words.contains(&word) {
+            words.push(word);
+        }
+    }
+    (!words.is_empty()).then(|| words.join(", "))
+}

@@ -1,0 +1,108 @@
+//! The installed release: its workload, its flags and its configuration.
+
+use anyhow::{Context, anyhow, bail};
+use futures::future::try_join;
+use kube::Client;
+use serde_json::Value;
+
+use super::args::Controllers;
+use super::output::some_of;
+use super::{Failure, volumes};
+use crate::config::{self, Config, PodFiles};
+use crate::kubernetes;
+use crate::policy::printable;
+
+/// Selects the chart's objects, whatever the release is called.
+pub const OURS: &str = "labelSelector=app.kubernetes.io%2Fpart-of%3Dproxmox-node-webhook";
+
+pub struct Release {
+    /// `deployment` or `daemonset`.
+    pub kind: &'static str,
+    pub namespace: String,
+    pub name: String,
+    pub object: Value,
+}
+
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+pub fn text(value: &Value) -> String {
+    printable(value.as_str().unwrap_or_default())
+}
+
+impl Release {
+    pub async fn find(client: &Client, namespace: Option<&str>) -> anyhow::Result<Option<Self>> {
+        let scope = namespace.map(|name| format!("/namespaces/{name}")).unwrap_or_default();
+        let list = async |kind| {
+            let path = format!("/apis/apps/v1{scope}/{kind}s?{OURS}");
+            let list =
+                kubernetes::get(client, &path).await.map_err(|error| match error.status {
+                    Some(403) => anyhow!("you may not list {kind}s"),
+                    _ => error.into(),
+                })?;
+            let release = |object: &Value| Self {
+                kind,
+                namespace: text(&object["metadata"]["namespace"]),
+                name: text(&object["metadata"]["name"]),
+                object: object.clone(),
+            };
+            anyhow::Ok(items(&list["items"]).map(release).collect::<Vec<_>>())
+        };
+        let (mut found, more) = try_join(list("deployment"), list("daemonset"))
+            .await
+            .context("cannot look for the installed release")?;
+        found.extend(more);
+        if found.len() > 1 {
+            let names = some_of(found.iter().map(|it| format!("{}/{}", it.namespace, it.name)));
+            bail!("several releases are installed: {names}");
+        }
+        Ok(found.pop())
+    }
+
+    pub fn pod(&self) -> &Value {
+        &self.object["spec"]["template"]["spec"]
+    }
+
+    /// Ours, among any sidecars.
+    pub fn container(&self) -> &Value {
+        let containers = &self.pod()["containers"];
+        items(containers).find(|it| it["name"] == env!("CARGO_PKG_NAME")).unwrap_or(&containers[0])
+    }
+
+    /// The value of `--name=value` or `--name value`.
+    pub fn flag(&self, name: &str) -> Option<String> {
+        let mut arguments = items(&self.container()["args"]).filter_map(Value::as_str);
+        while let Some(argument) = arguments.next() {
+            match argument.split_once('=') {
+                Some((flag, value)) if flag == name => return Some(printable(value)),
+                None if argument == name => return arguments.next().map(printable),
+                _ => {}
+            }
+        }
+        None
+    }
+
+    pub fn has_switch(&self, name: &str) -> bool {
+        items(&self.container()["args"]).any(|argument| argument == name)
+    }
+
+    pub fn controllers(&self) -> Controllers {
+        self.flag("--controllers").as_deref().map_or_else(Controllers::all, Controllers::from_list)
+    }
+
+    /// The configuration as the pods see it, and where it is kept.
+    pub async fn config(&self, client: &Client) -> Result<(Config, String), Failure> {
+        let path = self.flag("--config").or_else(|| self.flag("--cloud-config"));
+        let (bytes, origin) =
+            volumes::read(client, self, &path.unwrap_or_default()).await.map_err(|why| {
+                anyhow!("the configuration of {} {} {why}; pass --config", self.kind, self.name)
+            })?;
+        let mut files = PodFiles::new();
+        for path in config::files_named(&bytes) {
+            let file = volumes::read(client, self, &path).await;
+            files.insert(path, file.map(|(bytes, _)| bytes));
+        }
+        Ok((config::parse_in_pod(&bytes, &origin, files)?, origin))
+    }
+}

@@ -64,12 +64,13 @@ impl Backlog {
         self.remove(vmid);
     }
 
-    /// The guests that wait in a queue, with their rank.
-    pub fn queued(&self) -> impl Iterator<Item = (Rank, u32)> {
-        self.queues.values().flatten().copied()
+    /// The guests that wait in a queue or are being read, with their rank.
+    pub fn pending(&self) -> impl Iterator<Item = (Rank, u32)> {
+        let pending = self.entries.iter().filter(|(_, entry)| entry.failed.is_none());
+        pending.map(|(vmid, entry)| (entry.rank, *vmid))
     }
 
-    /// Moves a queued guest forward.
+    /// Moves a guest forward. One whose read is stuck at the gate is queued a second time.
     pub fn promote(&mut self, vmid: u32, rank: Rank) {
         if let Some(entry) = self.remove(vmid) {
             self.put(vmid, Entry { rank: entry.rank.min(rank), ..entry });

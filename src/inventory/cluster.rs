@@ -12,7 +12,7 @@ use super::backlog::Backlog;
 use super::search::Suspicion;
 use super::{Shared, Tick};
 use crate::policy::{Cause, ClusterView, Fact, GuestId, Health, Region};
-use crate::proxmox::Client;
+use crate::proxmox::{Class, Client};
 
 pub struct Cluster {
     pub region: Region,
@@ -24,8 +24,9 @@ pub struct Cluster {
     pub(super) progress: Notify,
     pub(super) listing_wanted: Notify,
     pub(super) scan_wanted: Notify,
-    /// Shared by those who read the same guest, or ask an agent on the same host.
-    pub(super) guest_turns: Turns<u32>,
+    /// By guest, and apart for admission, which must not wait for a read that is stuck at the gate.
+    pub(super) guest_turns: Turns<(u32, bool)>,
+    /// By host.
     pub(super) agent_turns: Turns<Arc<str>>,
 }
 
@@ -34,28 +35,52 @@ pub(super) struct State {
     pub backlog: Backlog,
     /// When each guest's config was last requested with success.
     pub read: BTreeMap<u32, Tick>,
-    /// When the last listing was requested, whatever came of it, and when it was taken in.
-    pub listed: (Tick, Tick),
-    /// When the last listing was requested for which quorum was checked.
-    pub verified: Tick,
+    /// When the last listing was requested, whatever came of it.
+    pub requested: Demand,
+    /// The latest ticks after which somebody wants a listing to be requested.
+    pub wanted: Demand,
+    /// When the last listing was taken in.
+    pub listed: Tick,
     /// When the first listing with guests was taken in.
     pub first_listed: Tick,
     pub listed_at: Option<Instant>,
-    /// The latest ticks after which somebody wants a listing, and one with a check of quorum.
-    pub wanted: (Tick, Tick),
     /// The VMID that the sweep has come to.
     pub swept: u32,
     pub ha_groups_tried: bool,
     pub suspicion: Suspicion,
 }
 
+/// A tick for each kind of listing.
+#[derive(Default)]
+pub(super) struct Demand {
+    /// Any listing will do.
+    pub plain: Tick,
+    /// With a check of quorum just before it.
+    pub verified: Tick,
+}
+
 pub(super) const EMPTY: &str =
     "Proxmox lists no guest; grant VM.Audit on /vms to the user and to its token";
 
+impl Demand {
+    /// Admission does without a new check of quorum, as nothing that it does rests on absence.
+    pub fn of(&mut self, class: Class) -> &mut Tick {
+        if class == Class::Admission { &mut self.plain } else { &mut self.verified }
+    }
+}
+
 impl State {
+    pub fn admission_awaits_listing(&self) -> bool {
+        self.wanted.plain > self.requested.plain
+    }
+
+    pub fn awaits_verified_listing(&self) -> bool {
+        self.wanted.verified > self.requested.verified
+    }
+
     /// The first labels should have the HA groups, but wait no more than a listing for them.
     fn is_past_ha_groups(&self) -> bool {
-        self.ha_groups_tried || self.listed.1 > self.first_listed
+        self.ha_groups_tried || self.listed > self.first_listed
     }
 }
 

@@ -21,22 +21,15 @@ const REFRESHES_PER_HA_READ: u32 = 3;
 
 impl Cluster {
     /// Waits for a listing that was requested after `since`. Concurrent callers share it.
-    ///
-    /// Admission does without a new check of quorum, as nothing that it does rests on absence.
     pub(super) async fn relist(&self, since: Tick, class: Class) -> Result<(), Cause> {
         self.ensure_up()?;
-        let verify = class != Class::Admission;
         {
-            let (any, verified) = &mut self.state.lock().wanted;
-            *any = since.max(*any);
-            *verified = if verify { since.max(*verified) } else { *verified };
+            let mut state = self.state.lock();
+            let wanted = state.wanted.of(class);
+            *wanted = since.max(*wanted);
         }
         self.listing_wanted.notify_one();
-        self.until(|| {
-            let state = self.state.lock();
-            (since < if verify { state.verified } else { state.listed.0 }).then_some(())
-        })
-        .await;
+        self.until(|| (since < *self.state.lock().requested.of(class)).then_some(())).await;
         self.ensure_up()
     }
 
@@ -69,7 +62,7 @@ impl Cluster {
         loop {
             {
                 let state = self.state.lock();
-                if state.wanted.0 > state.listed.0 || state.wanted.1 > state.verified {
+                if state.admission_awaits_listing() || state.awaits_verified_listing() {
                     return;
                 }
             }
@@ -80,10 +73,7 @@ impl Cluster {
     /// Returns whether the cluster answered.
     async fn list(&self, is_refresh: bool) -> bool {
         let begun = self.shared.tick();
-        let verify = is_refresh || {
-            let state = self.state.lock();
-            state.wanted.1 > state.verified
-        };
+        let verify = is_refresh || self.state.lock().awaits_verified_listing();
         // One at a time and waited for by Nodes, a listing does not queue behind a scan.
         let class = Class::Admission;
         let unverified = if verify { None } else { self.client.active(class).guests().await.ok() };
@@ -98,7 +88,7 @@ impl Cluster {
         let answered = outcome.is_ok();
         self.update(|view, state| {
             if !matches!(outcome, Ok((None, _))) {
-                state.verified = begun;
+                state.requested.verified = begun;
             }
             let health = match outcome {
                 Ok((members, rows)) => self.take_in(view, state, members, rows),
@@ -107,9 +97,9 @@ impl Cluster {
             if is_refresh {
                 self.sweep(view, state);
             }
-            state.listed = (begun, self.shared.tick());
+            (state.requested.plain, state.listed) = (begun, self.shared.tick());
             if state.first_listed == Tick::default() && health == Health::Up {
-                state.first_listed = state.listed.1;
+                state.first_listed = state.listed;
             }
             self.set_health(view, state, health);
         });
@@ -135,7 +125,11 @@ impl Cluster {
             return Health::Empty;
         }
         let now = self.shared.tick();
-        let rank = if view.guests().is_empty() { Rank::Initial } else { Rank::Changed };
+        let rank = match (view.guests().is_empty(), state.admission_awaits_listing()) {
+            (true, _) => Rank::Initial,
+            (false, true) => Rank::Wanted,
+            (false, false) => Rank::Changed,
+        };
         let listed: BTreeSet<_> = rows.iter().map(|(vmid, _)| *vmid).collect();
         let unlisted: Vec<_> =
             view.guests().keys().filter(|it| !listed.contains(it)).copied().collect();

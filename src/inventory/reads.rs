@@ -93,7 +93,7 @@ impl Cluster {
         class: Class,
     ) -> Result<Arc<GuestConfig>, Miss> {
         self.place(vmid)?;
-        let _turn = self.guest_turns.take(vmid).await;
+        let _turn = self.guest_turns.take((vmid, class == Class::Admission)).await;
         let fresh = self.view(|view| {
             let is_fresh = self.state.lock().read.get(&vmid).is_some_and(|read| *read > since);
             view.guests().get(&vmid)?.config.clone().filter(|_| is_fresh)
@@ -107,7 +107,8 @@ impl Cluster {
             self.client.active(class).config(&host, kind, vmid).await.map_err(Miss::Failed)?;
         let config = Arc::new(config);
         self.update(|view, state| {
-            let Some(guest) = view.guests().get(&vmid) else { return };
+            let is_latest = state.read.get(&vmid).is_none_or(|read| *read < begun);
+            let Some(guest) = view.guests().get(&vmid).filter(|_| is_latest) else { return };
             if guest.config.as_ref() != Some(&config) {
                 self.shared
                     .changes

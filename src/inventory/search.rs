@@ -85,7 +85,7 @@ impl Cluster {
             if query.class == Class::Admission {
                 promote(view, state, query.name);
             }
-            state.listed.1
+            state.listed
         });
         self.scan_wanted.notify_one();
         let covered = self.covered(listed).await?;
@@ -161,7 +161,7 @@ fn promote(view: &ClusterView, state: &mut State, name: &str) {
         let listed = view.guests().get(&vmid).and_then(|guest| guest.row.name.as_deref());
         listed.and_then(|it| it.split('.').next()).is_some_and(|it| it.eq_ignore_ascii_case(name))
     };
-    let likely: Vec<_> = (state.backlog.queued())
+    let likely: Vec<_> = (state.backlog.pending())
         .filter_map(|(rank, vmid)| match rank {
             Rank::Namesake | Rank::Sweep => None,
             _ if is_namesake(vmid) => Some((vmid, Rank::Namesake)),

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -33,7 +34,10 @@ impl Via<'_> {
         }
         let hosts: Vec<wire::Host> = self.get(Call::new("getNodes", &["nodes"])).await?;
         let online = hosts.iter().filter(|host| host.status == "online").count();
-        if hosts.len() != 1 && online * 2 <= hosts.len() {
+        // A member of a cluster that starts without corosync also lists only itself.
+        let is_clustered = self.client.is_clustered.fetch_or(hosts.len() > 1, Ordering::Relaxed);
+        let is_quorate = if hosts.len() == 1 { !is_clustered } else { online * 2 > hosts.len() };
+        if !is_quorate {
             return Err(self.error(&[], Failure::NoQuorum));
         }
         Ok(hosts.into_iter().map(|host| (host.node.into(), host.status != "offline")).collect())
@@ -45,6 +49,7 @@ impl Via<'_> {
             Call { expected: &[403], ..Call::new("getClusterStatus", &["cluster", "status"]) };
         let rows: Vec<wire::Status> = self.get(call).await?;
         let Some(cluster) = rows.iter().find(|row| row.kind == "cluster") else { return Ok(None) };
+        self.client.is_clustered.store(rows.len() > 2, Ordering::Relaxed);
         if !cluster.quorate.is_set() {
             return Err(self.error(&[], Failure::NoQuorum));
         }

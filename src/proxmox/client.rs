@@ -1,6 +1,7 @@
 //! One request to one URL of a cluster: its place at the gate, its credentials, its answer.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -28,6 +29,8 @@ pub struct Client {
     pub(super) active: Mutex<usize>,
     /// When `/cluster/status` was last refused.
     pub(super) status_denied: Mutex<Option<Instant>>,
+    /// Whether Proxmox has ever shown us several hosts.
+    pub(super) is_clustered: AtomicBool,
     credentials: Credentials,
     transport: Box<dyn Transport>,
     gate: Gate,
@@ -80,6 +83,7 @@ impl Client {
             endpoints: cluster.urls.iter().map(endpoint).collect(),
             active: Mutex::new(0),
             status_denied: Mutex::new(None),
+            is_clustered: AtomicBool::new(false),
             credentials: cluster.credentials.clone(),
             transport,
             gate: Gate::default(),
@@ -118,7 +122,10 @@ impl Via<'_> {
             let patience = if permit.is_on_loan() { LOAN } else { TIMEOUT };
             match timeout(patience, self.authenticated(&call)).await {
                 Err(_) if permit.is_on_loan() => {}
-                Err(_) => break (started, Err(Failure::Timeout(TIMEOUT))),
+                Err(_) => {
+                    permit.timed_out();
+                    break (started, Err(Failure::Timeout(TIMEOUT)));
+                }
                 Ok(outcome) => {
                     if matches!(outcome, Ok(_) | Err(Failure::Status { code: ..=500, .. })) {
                         permit.answered();

@@ -3,7 +3,7 @@
 //! A host starts with two places. While it answers promptly it may borrow more, so a scan of one
 //! host runs at full speed, and a host that does not answer holds only two.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,6 +15,8 @@ const IN_ALL: usize = 8;
 /// The rest is kept for admission.
 const IN_BACKGROUND: usize = 4;
 const PER_HOST: usize = 2;
+/// The background's places for hosts that have timed out, or two of them would take all four.
+const FOR_THE_SILENT: usize = 2;
 const PROMPT: Duration = Duration::from_millis(500);
 /// After this long a borrowed place must be given back.
 pub const LOAN: Duration = Duration::from_secs(1);
@@ -35,6 +37,8 @@ struct State {
     in_flight: usize,
     in_background: usize,
     arrivals: u64,
+    /// The hosts whose last request timed out.
+    silent: BTreeSet<Arc<str>>,
     /// Only hosts with requests in flight or waiting, so that credit ends with a busy spell.
     hosts: BTreeMap<Arc<str>, Host>,
 }
@@ -81,11 +85,16 @@ impl State {
     fn let_through(&mut self) {
         while self.in_flight < IN_ALL {
             let background_open = self.in_background < IN_BACKGROUND;
-            let with_room =
-                self.hosts.values_mut().filter(|it| it.own < PER_HOST || it.borrowed < it.credit);
-            let next = with_room
-                .filter_map(|host| Some((*host.waiting.first_key_value()?.0, host)))
-                .filter(|((class, _), _)| *class == Class::Admission || background_open)
+            let of_the_silent = self.silent.iter().filter_map(|host| self.hosts.get(host));
+            let silent_open = of_the_silent.map(|host| host.own).sum::<usize>() < FOR_THE_SILENT;
+            let next = (self.hosts.iter_mut())
+                .filter(|(_, host)| host.own < PER_HOST || host.borrowed < host.credit)
+                .filter_map(|(name, host)| {
+                    let ticket = *host.waiting.first_key_value()?.0;
+                    let may_probe = silent_open && host.own == 0;
+                    let is_open = background_open && (may_probe || !self.silent.contains(name));
+                    (ticket.0 == Class::Admission || is_open).then_some((ticket, host))
+                })
                 .min_by_key(|(ticket, _)| *ticket);
             let Some((ticket, host)) = next else { return };
             let on_loan = host.own >= PER_HOST;
@@ -108,6 +117,11 @@ impl Permit {
     /// Notes that the host itself has answered.
     pub fn answered(&mut self) {
         self.answered = true;
+        self.gate.0.lock().silent.remove(&self.host);
+    }
+
+    pub fn timed_out(&self) {
+        self.gate.0.lock().silent.insert(self.host.clone());
     }
 }
 
@@ -170,6 +184,19 @@ mod tests {
         assert!(!own.is_on_loan() && borrowed.is_on_loan());
         drop(borrowed);
         assert!(enter().is_none());
+    }
+
+    #[tokio::test]
+    async fn hosts_that_timed_out_leave_the_background_to_the_others() {
+        let gate = Gate::default();
+        let silent = ["pve1", "pve2", "pve3"];
+        silent.iter().for_each(|host| try_enter(&gate, Class::Scan, host).unwrap().timed_out());
+        let attempts = silent.iter().flat_map(|host| [host, host]);
+        let probes: Vec<_> =
+            attempts.filter_map(|host| try_enter(&gate, Class::Scan, host)).collect();
+        assert_eq!(probes.iter().map(|permit| &*permit.host).collect::<Vec<_>>(), ["pve1", "pve2"]);
+        assert!(try_enter(&gate, Class::Control, "pve4").is_some());
+        assert!(try_enter(&gate, Class::Admission, "pve3").is_some());
     }
 
     #[tokio::test]

@@ -1,5 +1,6 @@
 //! The only code that writes Nodes. Every write names the revision that it was decided on.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
@@ -10,7 +11,7 @@ use serde_json::{Value, json};
 use super::{Events, Term};
 use crate::kubernetes::{self, call};
 use crate::nodes::{Nodes, Watched};
-use crate::policy::{Node, Reason, Rules, differences};
+use crate::policy::{Node, Reason, Rules, differences, keys};
 
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
@@ -41,39 +42,36 @@ pub trait Writer: Send + Sync {
     fn announce(&self, node: &Node, reason: &Reason);
 }
 
-/// The addresses go first, together with the record that they are ours, and the taint last.
+/// The addresses go before the taint. Either patch can fail alone, so each has its own records.
 pub async fn patch(
     writer: &dyn Writer,
     before: &Node,
     after: &Node,
     nodes: &Nodes,
 ) -> Result<(), WriteError> {
-    let mut metadata = json!({});
-    for (field, changes) in [
-        ("labels", differences(&before.labels, &after.labels)),
-        ("annotations", differences(&before.annotations, &after.annotations)),
-    ] {
-        if !changes.is_empty() {
-            metadata[field] = json!(changes);
-        }
-    }
-    let mut spec = json!({});
-    if before.provider_id != after.provider_id {
-        spec["providerID"] = json!(after.provider_id);
-    }
-    if before.taints != after.taints {
-        spec["taints"] = json!(after.taints);
-    }
+    let mut annotations = differences(&before.annotations, &after.annotations);
     let mut patches = Vec::new();
     if before.addresses != after.addresses {
-        let metadata = std::mem::replace(&mut metadata, json!({}));
-        patches.push((
-            Part::Status,
-            json!({"metadata": metadata, "status": {"addresses": after.addresses}}),
-        ));
+        let record = BTreeMap::from_iter(annotations.remove_entry(keys::OWNED_ADDRESSES));
+        let status = json!({"addresses": after.addresses});
+        patches
+            .push((Part::Status, json!({"metadata": {"annotations": record}, "status": status})));
     }
-    if metadata != json!({}) || spec != json!({}) {
-        patches.push((Part::Main, json!({"metadata": metadata, "spec": spec})));
+    let mut main = Value::Null;
+    let labels = differences(&before.labels, &after.labels);
+    for (field, changes) in [("labels", labels), ("annotations", annotations)] {
+        if !changes.is_empty() {
+            main["metadata"][field] = json!(changes);
+        }
+    }
+    if before.provider_id != after.provider_id {
+        main["spec"]["providerID"] = json!(after.provider_id);
+    }
+    if before.taints != after.taints {
+        main["spec"]["taints"] = json!(after.taints);
+    }
+    if !main.is_null() {
+        patches.push((Part::Main, main));
     }
     let mut revision = before.resource_version.clone();
     for (part, mut patch) in patches {

@@ -53,8 +53,24 @@ impl Edits {
 /// The labels that we may change and remove.
 pub fn owned_labels(node: &Node) -> BTreeSet<String> {
     let mut owned = Owned::of(node).labels;
-    owned.extend(node.labels.keys().filter(|key| keys::is_private_label(key)).cloned());
+    // While Proxmox does not answer, admission writes labels, the host's among them, but no record.
+    let is_unrecorded =
+        node.label(keys::HOST).is_some() && node.annotation(keys::BINDING).is_none();
+    let is_ours =
+        |key: &&String| keys::is_private_label(key) || (is_unrecorded && looks_ours(node, key));
+    owned.extend(node.labels.keys().filter(is_ours).cloned());
     owned
+}
+
+fn looks_ours(node: &Node, key: &str) -> bool {
+    match key {
+        keys::REGION => node.label(key) == node.label(keys::VENDOR_REGION),
+        keys::ZONE => node.label(key) == node.label(keys::VENDOR_ZONE),
+        keys::INSTANCE_TYPE => {
+            node.label(key).is_some_and(|it| it.contains("VCPU-") && it.ends_with("GB"))
+        }
+        _ => keys::is_manageable_label(key),
+    }
 }
 
 fn pinned(node: &Node) -> Edits {

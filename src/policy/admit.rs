@@ -20,8 +20,12 @@ pub fn admit(cx: &mut Context, review: Review) -> Asked<()> {
     match &lookup {
         Lookup::Found(guest) => {
             bind(cx, guest)?;
+            // Until the first scan ends, the Node may be a twin that is not read yet.
+            let is_scanned =
+                cx.world.snapshot.clusters.get(&guest.id.region).is_some_and(|it| it.scanned);
             // Through nodes/status the API server drops a change to the spec.
             if cx.rules.cloud_node
+                && is_scanned
                 && !review.through_status
                 && let Some((id, proof)) = offer_provider_id(cx, guest).zip(guest.proof)
             {

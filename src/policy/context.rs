@@ -162,10 +162,20 @@ impl<'a> Context<'a> {
 
     /// Tries again after a growing pause, from an eighth of a refresh up to eight.
     pub fn retry(&mut self) {
+        self.back_off(6);
+    }
+
+    /// The same up to the resync, for a state that may well last.
+    pub fn retry_patiently(&mut self) {
+        self.back_off(8);
+    }
+
+    fn back_off(&mut self, most_doublings: u32) {
         self.decision.timers.retries = self.before.retries.saturating_add(1);
-        let pause =
-            self.settings.inventory.refresh_interval / 8 * (1 << self.before.retries.min(6));
-        self.wake_at(self.world.now.checked_add(pause));
+        let first = self.settings.inventory.refresh_interval / 8;
+        self.wake_at(
+            self.world.now.checked_add(first * (1 << self.before.retries.min(most_doublings))),
+        );
     }
 
     pub fn search(&self, relist: bool) -> Asked<&'a Coverage> {

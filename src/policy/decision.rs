@@ -98,6 +98,7 @@ pub struct Timers {
     pub(super) awaiting_restore: Option<Instant>,
     /// The Node was Ready, and its guest has not been looked at since.
     pub(super) ready: bool,
+    pub(super) kept_by_settings: bool,
     pub(super) lease_stamp: Option<i64>,
 }
 

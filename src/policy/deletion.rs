@@ -1,12 +1,14 @@
 //! The six conditions under which a Node is deleted. A running kubelet never registers again.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::context::{Asked, Context};
 use super::decision::Check;
 use super::facts::Proof;
 use super::identity::{Lookup, with_uuid};
-use super::{Change, Code, Fact, GuestId, Health, Kind, Occasion, Occupant, Reason, keys};
+use super::{
+    Cause, Change, Code, Fact, GuestId, Health, Kind, Need, Occasion, Occupant, Reason, keys,
+};
 
 const LONGEST_RESTORE: Duration = Duration::from_secs(3600);
 /// A kubelet renews its Lease every 10 s.
@@ -21,108 +23,104 @@ struct Gone {
     detail: String,
 }
 
+/// Why the Node is not deleted by this decision.
+enum Stop {
+    Ask(Vec<Need>),
+    Objection(Reason),
+}
+
+impl From<Vec<Need>> for Stop {
+    fn from(needs: Vec<Need>) -> Self {
+        Self::Ask(needs)
+    }
+}
+
+impl From<Reason> for Stop {
+    fn from(reason: Reason) -> Self {
+        Self::Objection(reason)
+    }
+}
+
 pub fn consider(cx: &mut Context, lookup: &Lookup) -> Asked<()> {
     let is_found = matches!(lookup, Lookup::Found(_) | Lookup::Likely(..));
-    if cx.node.terminating || (is_found && !cx.is_preview()) {
-        return Ok(());
-    }
-    let mut trial = Trial { objection: None };
-    let outcome = trial.run(cx, is_found)?;
-    match (trial.objection, outcome) {
-        (Some(_), _) if is_found => {}
-        (Some(reason), _) => {
-            match reason.code {
-                Code::NotBound | Code::RegionUnknown | Code::NodeReady | Code::DeletionCapped => {}
-                Code::DeletionDisabled | Code::ControlPlaneKept => {}
-                Code::DeletionPending | Code::RestoreRunning => cx.wake_after_refreshes(1),
-                _ => cx.retry(),
+    if !is_found && !cx.node.terminating {
+        match judge(cx) {
+            Ok(gone) => {
+                cx.decision.changes.clear();
+                cx.decision.held.clear();
+                let reason = Code::Deleted.because(format!("deleted the Node: {}", gone.detail));
+                cx.change(Change::Delete(gone.evidence, gone.proof), reason);
             }
-            cx.hold(reason);
+            Err(Stop::Objection(reason)) => {
+                match reason.code {
+                    Code::DeletionPending | Code::RestoreRunning => cx.wake_after_refreshes(1),
+                    Code::KubeletAlive | Code::ProofFailed | Code::ScanIncomplete => cx.retry(),
+                    Code::GuestExists => cx.retry_patiently(),
+                    _ => {}
+                }
+                cx.hold(reason);
+            }
+            Err(Stop::Ask(needs)) => return Err(needs),
         }
-        (None, Some(gone)) => {
-            cx.decision.changes.clear();
-            cx.decision.held.clear();
-            let reason = Code::Deleted.because(format!("deleted the Node: {}", gone.detail));
-            cx.change(Change::Delete(gone.evidence, gone.proof), reason);
-        }
-        (None, None) => {}
     }
+    if cx.is_preview() { report(cx, is_found) } else { Ok(()) }
+}
+
+/// The conditions that cost nothing come first, and the proofs that age fastest last.
+///
+/// Condition 5 is that the grace runs on only if a check gets as far as the end.
+fn judge(cx: &mut Context) -> Result<Gone, Stop> {
+    let id = target(cx)?;
+    is_not_ready(cx)?;
+    let since = cx.before.gone.as_ref().filter(|(_, earlier)| *earlier == id).map(|(at, _)| *at);
+    let (since, grace) = (since.unwrap_or(cx.world.now), cx.settings.deletion.grace);
+    let is_due = cx.has_passed(since, grace);
+    if is_due && with_uuid(cx).is_empty() {
+        is_within_cap(cx)?;
+    }
+    uuid_is_on_no_guest(cx, &id, is_due)??;
+    if let Err(refusal) = is_allowed(cx) {
+        // Its guest is proven gone once, so that the Event is true, and not for ever.
+        if !cx.before.kept_by_settings {
+            guest_is_gone(cx, &id)??;
+        }
+        cx.decision.timers.kept_by_settings = true;
+        return Err(refusal.into());
+    }
+    let gone = guest_is_gone(cx, &id)??;
+    kubelet_is_silent(cx)??;
+
+    cx.decision.timers.gone = Some((since, id.clone()));
+    if cx.has_waited(since, grace) { Ok(gone) } else { Err(pending(cx, &id).into()) }
+}
+
+/// Checks every condition for `explain`, also those after the first that fails.
+fn report(cx: &mut Context, is_found: bool) -> Asked<()> {
+    let target = target(cx);
+    let mut verdicts = vec![target.clone().map(|id| format!("the Node names guest {id}"))];
+    if let Ok(id) = target {
+        let gone = if is_found { Err(exists(&id, "it is there")) } else { guest_is_gone(cx, &id)? };
+        let waited = format!("all this held for {:?}", cx.settings.deletion.grace);
+        verdicts.extend([
+            if cx.node.ready { is_not_ready(cx) } else { kubelet_is_silent(cx)? },
+            gone.map(|gone| gone.detail),
+            uuid_is_on_no_guest(cx, &id, false)?,
+            cx.decision.deletes().map(|_| waited).ok_or_else(|| pending(cx, &id)),
+            is_allowed(cx),
+        ]);
+    }
+    let check = |verdict: Verdict| Check {
+        holds: verdict.is_ok(),
+        detail: verdict.unwrap_or_else(|it| it.detail),
+    };
+    cx.decision.report.deletion = (1..).zip(verdicts.into_iter().map(check)).collect();
     Ok(())
 }
 
-struct Trial {
-    /// The first condition that failed.
-    objection: Option<Reason>,
-}
-
-impl Trial {
-    /// The conditions that cost nothing come first, and the proofs that age fastest last.
-    fn run(&mut self, cx: &mut Context, is_found: bool) -> Asked<Option<Gone>> {
-        let target = target(cx);
-        self.record(cx, 1, target.clone().map(|id| format!("the Node names guest {id}")));
-        let Ok(id) = target else { return Ok(None) };
-        if cx.node.ready && !self.record(cx, 2, Err(Code::NodeReady.because("the Node is Ready"))) {
-            return Ok(None);
-        }
-        let since = cx.before.gone.clone().filter(|(_, earlier)| *earlier == id).map(|(at, _)| at);
-        let grace = cx.settings.deletion.grace;
-        let is_due = cx.has_passed(since.unwrap_or(cx.world.now), grace);
-        if let Some(until) = capped_until(cx).filter(|_| is_due && with_uuid(cx).is_empty()) {
-            // Every condition is checked again when the cap allows it.
-            cx.decision.timers.gone = cx.before.gone.clone();
-            cx.decision.timers.lease_stamp = cx.before.lease_stamp;
-            cx.decision.timers.awaiting_restore = cx.before.awaiting_restore;
-            cx.wake_at(Some(until));
-            let cap = cx.settings.deletion.max_per_minute;
-            let detail = format!("the Node waits its turn: deletion.max_per_minute is {cap}");
-            self.record(cx, 6, Err(Code::DeletionCapped.because(detail)));
-            return Ok(None);
-        }
-        let scan = uuid_is_on_no_guest(cx, &id, is_due && !is_found)?;
-        if !self.record(cx, 4, scan) {
-            return Ok(None);
-        }
-        let gone = if is_found { Err(exists(&id, "it is there")) } else { guest_is_gone(cx, &id)? };
-        if !self.record(cx, 3, gone.as_ref().map(|it| it.detail.clone()).map_err(Clone::clone)) {
-            return Ok(None);
-        }
-        if !cx.node.ready {
-            let silence = kubelet_is_silent(cx)?;
-            if !self.record(cx, 2, silence) {
-                return Ok(None);
-            }
-        }
-        if !self.record(cx, 6, is_allowed(cx)) {
-            return Ok(None);
-        }
-        if self.objection.is_none() {
-            let since = since.unwrap_or(cx.world.now);
-            cx.decision.timers.gone = Some((since, id.clone()));
-            cx.wake_at(since.checked_add(grace).filter(|_| !is_due));
-        }
-        let pending = format!("the Node is deleted if guest {id} stays gone for {grace:?}");
-        let waited = Some(format!("all this held for {grace:?}"))
-            .filter(|_| is_due && self.objection.is_none());
-        self.record(cx, 5, waited.ok_or_else(|| Code::DeletionPending.because(pending)));
-        Ok(gone.ok())
-    }
-
-    /// Returns whether to go on. A preview checks every condition, for `explain`.
-    fn record(&mut self, cx: &mut Context, condition: u8, verdict: Verdict) -> bool {
-        if cx.is_preview() {
-            let detail = verdict.as_ref().unwrap_or_else(|reason| &reason.detail).clone();
-            cx.decision.report.deletion.insert(condition, Check { holds: verdict.is_ok(), detail });
-        }
-        self.objection = self.objection.take().or(verdict.err());
-        self.objection.is_none() || cx.is_preview()
-    }
-}
-
-fn capped_until(cx: &Context) -> Option<Instant> {
-    match cx.occasion {
-        Occasion::Reconcile { capped_until, .. } => capped_until,
-        _ => None,
-    }
+fn pending(cx: &Context, id: &GuestId) -> Reason {
+    let grace = cx.settings.deletion.grace;
+    Code::DeletionPending
+        .because(format!("the Node is deleted if guest {id} stays gone for {grace:?}"))
 }
 
 /// Condition 1.
@@ -138,7 +136,15 @@ fn target(cx: &Context) -> Verdict<GuestId> {
     Ok(id)
 }
 
-/// Condition 2, for a Node that is not Ready.
+/// The first half of condition 2.
+fn is_not_ready(cx: &Context) -> Verdict {
+    match cx.node.ready {
+        true => Err(Code::NodeReady.because("the Node is Ready")),
+        false => Ok("the Node is not Ready".into()),
+    }
+}
+
+/// The second half of condition 2.
 ///
 /// Clocks differ, so what counts is that the stamp stays the same from check to check.
 pub fn kubelet_is_silent(cx: &mut Context) -> Asked<Verdict> {
@@ -165,7 +171,9 @@ pub fn kubelet_is_silent(cx: &mut Context) -> Asked<Verdict> {
 
 /// Condition 3.
 fn guest_is_gone(cx: &Context, id: &GuestId) -> Asked<Verdict<Gone>> {
-    let (occupant, proof) = match cx.occupant(id)?.proven() {
+    let unprovable = hindrance(cx, id).map(Fact::Unknown);
+    let (occupant, proof) = match unprovable.as_ref().map_or_else(|| cx.occupant(id), Ok)?.proven()
+    {
         Ok(proven) => proven,
         Err(cause) => {
             let detail =
@@ -196,6 +204,21 @@ fn guest_is_gone(cx: &Context, id: &GuestId) -> Asked<Verdict<Gone>> {
     })
 }
 
+/// What is known, without asking, to stand in the way of a proof.
+fn hindrance(cx: &Context, id: &GuestId) -> Option<Cause> {
+    let cluster = cx.world.snapshot.clusters.get(&id.region)?;
+    if let Some(guest) =
+        cluster.guests().get(&id.vmid).filter(|it| cluster.is_offline(&it.row.host))
+    {
+        return Some(format!("its host {} is offline", guest.row.host).into());
+    }
+    // A member that starts without corosync calls itself standalone, but has the others' guests.
+    let mut guests = cluster.guests().values().filter(|_| cluster.hosts.len() == 1);
+    let stray = guests.find(|guest| !cluster.hosts.contains_key(&guest.row.host))?;
+    let host = &stray.row.host;
+    Some(format!("the host calls itself standalone, yet lists guests on {host}; start corosync, or remove what is left of {host}").into())
+}
+
 fn exists(id: &GuestId, why: &str) -> Reason {
     Code::GuestExists.because(format!("the Node is kept, as guest {id} is not proven gone: {why}"))
 }
@@ -208,20 +231,10 @@ fn uuid_is_on_no_guest(cx: &mut Context, id: &GuestId, relist: bool) -> Asked<Ve
             Code::GuestExists.because(format!("the Node is kept, as guest {other} has its UUID"))
         ));
     }
-    let clusters = &cx.world.snapshot.clusters;
-    for (region, covered) in &cx.search(relist)?.clusters {
-        let answers = clusters
-            .get(region)
-            .is_some_and(|it| matches!(it.health, Health::Up | Health::Starting));
-        if let Fact::Unknown(cause) = covered
-            && (answers || *region == id.region)
-        {
-            let detail =
-                format!("the Node is kept, as region {region} was not fully read: {cause}");
-            return Ok(Err(Code::ScanIncomplete.because(detail)));
-        }
+    if let Some(gap) = gap_in_scan(cx, id, relist)? {
+        return Ok(Err(Code::ScanIncomplete.because(format!("the Node is kept, as {gap}"))));
     }
-    match clusters.get(&id.region).and_then(|cluster| cluster.restoring) {
+    match cx.world.snapshot.clusters.get(&id.region).and_then(|cluster| cluster.restoring) {
         None => cx.decision.timers.awaiting_restore = None,
         Some(vmid) => {
             let since = *cx.decision.timers.awaiting_restore.get_or_insert(cx.world.now);
@@ -235,7 +248,29 @@ fn uuid_is_on_no_guest(cx: &mut Context, id: &GuestId, relist: bool) -> Asked<Ve
     Ok(Ok("a complete scan has the Node's UUID on no guest".into()))
 }
 
-/// Condition 6, but for the cap.
+/// Where a copy of the guest could hide, in its own cluster or another that answers.
+pub fn gap_in_scan(cx: &Context, id: &GuestId, relist: bool) -> Asked<Option<String>> {
+    Ok(cx.search(relist)?.clusters.iter().find_map(|(region, covered)| {
+        let health = &cx.world.snapshot.clusters.get(region)?.health;
+        let counts = *region == id.region || matches!(health, Health::Up | Health::Starting);
+        let cause = covered.proven().err().filter(|_| counts)?;
+        Some(format!("region {region} was not fully read: {cause}"))
+    }))
+}
+
+/// The cap of condition 6. While it is full nothing is read, and everything is again afterwards.
+fn is_within_cap(cx: &mut Context) -> Verdict<()> {
+    let Occasion::Reconcile { capped_until: Some(until), .. } = cx.occasion else { return Ok(()) };
+    cx.decision.timers.gone = cx.before.gone.clone();
+    cx.decision.timers.lease_stamp = cx.before.lease_stamp;
+    cx.decision.timers.awaiting_restore = cx.before.awaiting_restore;
+    cx.wake_at(Some(until));
+    let cap = cx.settings.deletion.max_per_minute;
+    Err(Code::DeletionCapped
+        .because(format!("the Node waits its turn: deletion.max_per_minute is {cap}")))
+}
+
+/// The rest of condition 6.
 fn is_allowed(cx: &Context) -> Verdict {
     let deletion = &cx.settings.deletion;
     let is_control_plane = keys::CONTROL_PLANE_ROLES

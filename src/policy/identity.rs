@@ -130,62 +130,66 @@ pub fn with_uuid(cx: &Context) -> Vec<GuestId> {
 }
 
 fn by_uuid<'a>(cx: &mut Context<'a>) -> Asked<Option<Lookup<'a>>> {
-    let mut candidates = with_uuid(cx);
-    let chosen = match candidates.as_slice() {
-        [] => return Ok(None),
-        [only] => only.clone(),
-        twins => match among_twins(cx, twins)? {
-            Ok(chosen) => chosen,
-            Err(lookup) => return Ok(Some(lookup)),
+    let candidates = with_uuid(cx);
+    let bound = candidates.iter().find(|id| is_bound_to(cx, id));
+    let chosen = match (candidates.as_slice(), bound) {
+        ([], _) => return Ok(None),
+        ([only], _) => only,
+        (twins, Some(bound)) => successor(cx, twins, bound)?.unwrap_or(bound),
+        (twins, None) => match running(cx, twins)?.as_deref() {
+            Ok([only]) => *only,
+            Ok(several) => {
+                if several.is_empty() {
+                    cx.search(!cx.before.evaluated)?;
+                }
+                let what = "the Node's UUID; stop all but one, or give them new UUIDs";
+                return Ok(Some(ambiguous(twins, what)));
+            }
+            Err(reason) => return Ok(Some(Lookup::Unknown(reason.clone()))),
         },
     };
-    candidates.retain(|id| *id != chosen);
-    confirm(cx, &chosen, "UUID", candidates).map(Some)
+    let twins = candidates.iter().filter(|id| *id != chosen).cloned().collect();
+    confirm(cx, chosen, "UUID", twins).map(Some)
 }
 
-/// The only one running, else the one already bound.
-fn among_twins<'a>(cx: &mut Context<'a>, twins: &[GuestId]) -> Asked<Result<GuestId, Lookup<'a>>> {
-    let bound = twins.iter().find(|id| is_bound_to(cx, id));
+/// The twin that runs in place of the bound guest, if it alone runs and no other Node holds it.
+fn successor<'t>(
+    cx: &mut Context,
+    twins: &'t [GuestId],
+    bound: &GuestId,
+) -> Asked<Option<&'t GuestId>> {
     let listed = |id: &GuestId| cx.world.snapshot.guest(id).map(|guest| guest.row.status);
-    let settled = bound.filter(|id| {
-        listed(id) == Some(Listed::Running)
-            || twins.iter().all(|twin| listed(twin) == Some(Listed::Stopped))
-    });
-    if let Some(bound) = settled.filter(|_| !cx.is_preview()) {
-        return Ok(Ok(bound.clone()));
+    // Twins can stay for years, so their states are read only when the listing gives cause.
+    if listed(bound) == Some(Listed::Running)
+        || twins.iter().all(|it| listed(it) == Some(Listed::Stopped))
+    {
+        for twin in twins {
+            cx.note(twin, || "shares the UUID, but the Node is bound to another".into());
+        }
+        return Ok(None);
     }
+    let running = running(cx, twins)?.inspect_err(|_| cx.retry());
+    let Ok([only]) = running.as_deref() else { return Ok(None) };
+    Ok(known(cx, only, "").filter(|it| rivals::holder(cx, it, false).is_none()).map(|_| *only))
+}
+
+/// Those that are running, unless the state of one is unknown.
+fn running<'t>(cx: &mut Context, twins: &'t [GuestId]) -> Asked<Result<Vec<&'t GuestId>, Reason>> {
     let (mut running, mut unread) = (Vec::new(), None);
     for (id, power) in twins.iter().zip(together(twins.iter().map(|id| cx.power(id)))?) {
         match power {
-            Fact::Live(power) if power.is_on() => running.push(id),
-            Fact::Live(_) => {}
-            Fact::Unknown(cause) => unread = Some(unreadable(id, cause)),
+            Fact::Live(power) if power.is_on() => {
+                running.push(id);
+                cx.note(id, || "shares the UUID, and is running".into());
+            }
+            Fact::Live(_) => cx.note(id, || "shares the UUID, but is not running".into()),
+            Fact::Unknown(cause) => {
+                unread = Some(unreadable(id, cause));
+                cx.note(id, || format!("shares the UUID; its state is unknown: {cause}"));
+            }
         }
-        cx.note(id, || match power {
-            Fact::Live(power) if power.is_on() => "shares the UUID, and is running".into(),
-            Fact::Live(_) => "shares the UUID, but is not running".into(),
-            Fact::Unknown(cause) => format!("shares the UUID; its state is unknown: {cause}"),
-        });
     }
-    let is_free = |id| known(cx, id, "").is_some_and(|it| rivals::holder(cx, &it, false).is_none());
-    Ok(match (running.as_slice(), unread, settled.or(bound)) {
-        (_, _, Some(bound)) if settled.is_some() => Ok(bound.clone()),
-        ([only], None, None) => Ok((*only).clone()),
-        ([only], None, Some(_)) if is_free(only) => Ok((*only).clone()),
-        (_, unread, Some(bound)) => {
-            if unread.is_some() {
-                cx.retry();
-            }
-            Ok(bound.clone())
-        }
-        (_, Some(reason), None) => Err(Lookup::Unknown(reason)),
-        (running, None, None) => {
-            if running.is_empty() {
-                cx.search(!cx.before.evaluated)?;
-            }
-            Err(ambiguous(twins, "the Node's UUID; stop all but one, or give them new UUIDs"))
-        }
-    })
+    Ok(unread.map_or(Ok(running), Err))
 }
 
 /// The guests that have the Node's name, unless the only one has a UUID that says otherwise.

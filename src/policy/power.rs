@@ -45,6 +45,10 @@ fn taint_if_stopped(cx: &mut Context, guest: &Match) -> Asked<bool> {
     if !is_open && !cx.before.ready {
         return Ok(false);
     }
+    // A search can take long, and the status must be the last thing read.
+    if cx.before.stopped.zip(wait).is_some_and(|(since, wait)| cx.has_passed(since, wait)) {
+        cx.search(true)?;
+    }
     // Status is by VMID alone, so the config must show that this is still the Node's guest.
     let power = match (cx.config(id)?, cx.power(id)?) {
         (Fact::Live(_), Fact::Live(power)) => *power,
@@ -103,8 +107,8 @@ fn may_still_write(cx: &mut Context, guest: &Match, power: Power) -> Asked<Optio
 }
 
 fn may_run_unseen(cx: &mut Context, guest: &Match) -> Asked<Option<String>> {
-    if let Some(Fact::Unknown(cause)) = cx.search(true)?.clusters.get(&guest.id.region) {
-        return Ok(Some(format!("a running copy of the guest cannot be ruled out: {cause}")));
+    if let Some(gap) = deletion::gap_in_scan(cx, &guest.id, true)? {
+        return Ok(Some(format!("a running copy of the guest cannot be ruled out: {gap}")));
     }
     Ok(deletion::kubelet_is_silent(cx)?.err().map(|reason| reason.detail))
 }

@@ -77,6 +77,10 @@ fn condition_3_needs_proof_from_a_quorate_host() {
         assert_kept(Scene { occupant, ..orphan() }, Code::GuestExists);
     }
 
+    let mut without_corosync = orphan().with_guest(7, Listed::Other, config(None));
+    without_corosync.cluster.hosts.insert("pve2".into(), true);
+    assert_kept(without_corosync, Code::ProofFailed);
+
     let mut reused = Scene { occupant: taken_by(config(Some(OTHER_UUID))), ..orphan() };
     reused.reconcile_after(0);
     assert_eq!(reused.reconcile_after(60).deletes(), Some("vmid_reused"));

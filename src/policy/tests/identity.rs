@@ -31,6 +31,14 @@ fn the_snapshot_alone_gives_labels_and_nothing_that_needs_proof() {
 }
 
 #[test]
+fn provider_id_waits_for_the_first_scan() {
+    let mut scene = running();
+    scene.cluster.scanned = false;
+    let node = scene.register().applied_to(&scene.node);
+    assert_eq!((node.label(keys::ZONE), node.provider_id.as_deref()), (Some("pve1"), None));
+}
+
+#[test]
 fn a_live_reading_overrules_the_snapshot() {
     let successor = Fact::Live(Some(Arc::new(config(Some(OTHER_UUID)))));
     let decision = Scene { live_config: Some(successor), ..running() }.register();

@@ -2,14 +2,16 @@
 
 use super::context::{Asked, Context, together};
 use super::identity::{Lookup, Match, unreadable};
-use super::records::Owned;
+use super::records::{Binding, Owned};
 use super::{Change, Code, Fact, Listed, Power, Taint, deletion, keys};
 
 pub fn follow(cx: &mut Context, lookup: &Lookup) -> Asked<()> {
     let mut owned = Owned::of(&cx.node);
     if cx.node.ready {
         cx.decision.timers.ready = true;
-        let is_ours = cx.node.claimed_guest().is_some() && cx.node.has_taint(keys::SHUTDOWN);
+        // A void binding counts: the taint may date from the guest that the Node had before.
+        let had_guest = Binding::of(&cx.node).is_some() || cx.node.named_guest().is_some();
+        let is_ours = had_guest && cx.node.has_taint(keys::SHUTDOWN);
         let added =
             owned.taints.contains(keys::OUT_OF_SERVICE) && cx.node.has_taint(keys::OUT_OF_SERVICE);
         for (key, goes) in [(keys::SHUTDOWN, is_ours), (keys::OUT_OF_SERVICE, added)] {

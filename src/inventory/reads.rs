@@ -74,15 +74,23 @@ impl Cluster {
             return Fact::Unknown(cause);
         }
         let ask = |via| self.occupant_via(via, vmid);
-        self.client.with_quorum(Class::Control, ask).await.map(|(_, occupant)| occupant).into()
+        self.client
+            .with_quorum(Class::Control, ask)
+            .await
+            .map_or_else(|cause| Fact::Unknown(cause.into()), |(_, occupant)| occupant)
     }
 
-    async fn occupant_via(&self, via: Via<'_>, vmid: u32) -> Result<Occupant, Error> {
+    async fn occupant_via(&self, via: Via<'_>, vmid: u32) -> Result<Fact<Occupant>, Error> {
         if via.is_free(vmid).await? {
-            return Ok(Occupant::Free);
+            return Ok(Fact::Live(Occupant::Free));
         }
-        let Ok((host, kind)) = self.place(vmid) else { return Ok(Occupant::Hidden) };
-        Ok(Occupant::Guest(kind, Arc::new(via.config(&host, kind, vmid).await?)))
+        Ok(match self.place(vmid) {
+            Ok((host, kind)) => {
+                Fact::Live(Occupant::Guest(kind, Arc::new(via.config(&host, kind, vmid).await?)))
+            }
+            Err(Miss::Unlisted) => Fact::Live(Occupant::Hidden),
+            Err(miss) => Fact::Unknown(miss.cause()),
+        })
     }
 
     /// Reads the config into the snapshot, unless somebody has begun to after `since`.

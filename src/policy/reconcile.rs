@@ -6,7 +6,7 @@ use super::facts::Proof;
 use super::identity::{Lookup, Match, identify, unreadable};
 use super::records::Binding;
 use super::{
-    Change, Code, Fact, Reason, State, addresses, deletion, handover, keys, labels, power,
+    Change, Code, Fact, GuestId, Reason, State, addresses, deletion, handover, keys, labels, power,
     provider_id, rivals,
 };
 use crate::config::ProviderForm;
@@ -64,10 +64,17 @@ pub fn describe(cx: &mut Context, lookup: &Lookup) {
         (Lookup::Absent, _) if cx.node.is_bare_metal() => {
             (State::Unmatched, Some(Code::NoGuest.because("the Node is labelled bare metal")))
         }
-        (Lookup::Absent, Some(id)) => {
-            let detail = format!("guest {id} is no longer listed, or is now another machine");
-            (State::Missing, Some(Code::GuestMissing.because(detail)))
-        }
+        (Lookup::Absent, Some(id)) => match cx.world.snapshot.guest(&id) {
+            // A search passes over the guests of an offline host.
+            Some(guest) if guest.config.is_none() && is_offline(cx, &id, &guest.row.host) => {
+                let cause = format!("its host {} is offline", guest.row.host);
+                (State::Unknown, Some(unreadable(&id, &cause)))
+            }
+            _ => {
+                let detail = format!("guest {id} is no longer listed, or is now another machine");
+                (State::Missing, Some(Code::GuestMissing.because(detail)))
+            }
+        },
         (Lookup::Absent, None) => {
             let detail = match cx.node.system_uuid {
                 Some(uuid) => format!("no guest that the credentials see has the UUID {uuid}"),
@@ -80,6 +87,10 @@ pub fn describe(cx: &mut Context, lookup: &Lookup) {
     };
     cx.decision.state = state;
     reason.into_iter().for_each(|reason| cx.hold(reason));
+}
+
+fn is_offline(cx: &Context, id: &GuestId, host: &str) -> bool {
+    cx.world.snapshot.clusters.get(&id.region).is_some_and(|cluster| cluster.is_offline(host))
 }
 
 fn maintain(cx: &mut Context, guest: &Match) -> Asked<()> {

@@ -84,18 +84,28 @@ impl Election {
         }
     }
 
-    /// Lets a follower take over at once. Our writes must have ended.
-    pub async fn release(&mut self) {
-        let Ok(mut lease) = call(self.api.get(&self.name)).await else { return };
-        if holder(&lease) == Some(&self.identity) {
-            lease.spec.get_or_insert_default().holder_identity = None;
-            match call(self.api.replace(&self.name, &PostParams::default(), &lease)).await {
-                Ok(_) => tracing::info!("released the Lease"),
-                Err(error) => {
-                    tracing::warn!("cannot release the Lease, so it must expire: {error}")
-                }
-            }
+    /// Lets a follower take over at once. We must have stopped writing.
+    pub async fn release(&self) {
+        let outcome = match self.vacate().await {
+            // A renewal was still on its way.
+            Err(error) if error.status == Some(409) => self.vacate().await,
+            outcome => outcome,
+        };
+        match outcome {
+            Ok(true) => tracing::info!("released the Lease"),
+            Ok(false) => {}
+            Err(error) => tracing::warn!("cannot release the Lease, so it must expire: {error}"),
         }
+    }
+
+    /// Returns whether the Lease was ours.
+    async fn vacate(&self) -> Result<bool, Error> {
+        let stored = call(self.api.get_opt(&self.name)).await?;
+        let Some(mut lease) = stored.filter(|it| holder(it) == Some(&self.identity)) else {
+            return Ok(false);
+        };
+        lease.spec.get_or_insert_default().holder_identity = None;
+        call(self.api.replace(&self.name, &PostParams::default(), &lease)).await.map(|_| true)
     }
 
     /// Whether we hold the Lease now. `None` if the API server did not say.

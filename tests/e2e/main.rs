@@ -5,6 +5,7 @@ mod bound_nodes;
 mod captured_reviews;
 mod common;
 mod install;
+mod lifecycle;
 mod main_job;
 mod outages;
 mod proxmox_access;

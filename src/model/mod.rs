@@ -7,11 +7,15 @@ mod oracle;
 mod replica;
 mod site;
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use history::History;
+use parking_lot::Mutex;
 
 use crate::testing::paused_runtime;
+
+const MOST_FAILURES: usize = 10;
 
 /// What the histories came to, to show that they reach the writes that are judged.
 #[derive(Clone, Copy, Debug, Default)]
@@ -19,6 +23,14 @@ pub struct Tally {
     pub provider_ids: u64,
     pub deletions: u64,
     pub rebindings: u64,
+}
+
+impl Tally {
+    fn add(&mut self, other: Self) {
+        self.provider_ids += other.provider_ids;
+        self.deletions += other.deletions;
+        self.rebindings += other.rebindings;
+    }
 }
 
 fn from_environment(name: &str, default: u64) -> u64 {
@@ -32,20 +44,20 @@ fn play(seed: u64) -> Result<Tally, String> {
 #[test]
 fn no_history_deletes_a_living_node_or_writes_a_wrong_id_and_all_converge() {
     let (first, count) = (from_environment("FIRST_SEED", 0), from_environment("HISTORIES", 60));
-    let (next, tally) = (AtomicU64::new(first), parking_lot::Mutex::new(Tally::default()));
+    let (next, results) = (AtomicU64::new(first), Mutex::new((Tally::default(), BTreeMap::new())));
     let started = std::time::Instant::now();
     let work = || {
-        while let Some(seed) =
-            Some(next.fetch_add(1, Ordering::Relaxed)).filter(|it| *it < first + count)
-        {
-            let one = play(seed).unwrap_or_else(|story| {
-                next.store(first + count, Ordering::Relaxed);
-                panic!("{story}\nreplay with: make model FIRST_SEED={seed} HISTORIES=1")
-            });
-            let mut tally = tally.lock();
-            tally.provider_ids += one.provider_ids;
-            tally.deletions += one.deletions;
-            tally.rebindings += one.rebindings;
+        let seeds = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        for seed in seeds.take_while(|seed| *seed < first + count) {
+            let outcome = play(seed);
+            let (tally, failures) = &mut *results.lock();
+            match outcome {
+                Ok(one) => tally.add(one),
+                Err(story) => failures.extend([(seed, story)]),
+            }
+            if failures.len() >= MOST_FAILURES {
+                break;
+            }
         }
     };
     std::thread::scope(|scope| {
@@ -53,7 +65,16 @@ fn no_history_deletes_a_living_node_or_writes_a_wrong_id_and_all_converge() {
             scope.spawn(work);
         }
     });
-    let tally = tally.into_inner();
+    let (tally, failures) = results.into_inner();
+    if let Some(story) = failures.values().min_by_key(|story| story.len()) {
+        let verdicts = failures
+            .iter()
+            .map(|(seed, story)| format!("{seed}: {}\n", story.lines().last().unwrap()));
+        panic!(
+            "{story}\n\n{}replay one with: make model FIRST_SEED=N HISTORIES=1",
+            verdicts.collect::<String>()
+        );
+    }
     println!("{count} histories in {:.0?}: {tally:?}", started.elapsed());
     let least = count / 20;
     assert!(tally.provider_ids >= least && tally.deletions >= least && tally.rebindings >= least);

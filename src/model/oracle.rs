@@ -10,8 +10,6 @@ use crate::policy::{GuestId, Node, keys};
 
 /// The longest that one evaluation's reads can lie back: a request that times out, and another.
 const READING_AGE: Duration = Duration::from_secs(20);
-/// After this long in plain sight, a restored copy must have been noticed.
-const NOTICE: Duration = Duration::from_secs(20);
 pub const RENEWAL_INTERVAL: Duration = Duration::from_secs(5);
 
 fn require(holds: bool, violation: impl FnOnce() -> String) -> Result<(), String> {
@@ -36,8 +34,7 @@ pub fn deletion(truth: &Truth, node: &Node) -> Result<(), String> {
     })?;
     for (id, guest) in truth.site.with_uuid(node.system_uuid) {
         // A copy that nothing has shown us cannot be known. One being restored elsewhere shows no UUID.
-        let seen =
-            truth.site.machines[&id].visible_since.is_some_and(|since| since.elapsed() > NOTICE);
+        let seen = truth.site.is_noticed(&id);
         let could_know = id == own || (seen && (!guest.stub || id.region == own.region));
         require(!could_know, || format!("deleted {name}, whose guest lives as {id}"))?;
     }

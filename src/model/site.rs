@@ -9,6 +9,9 @@ use tokio::time::Instant;
 
 use crate::policy::{GuestId, Region, Uuid};
 
+/// After this long in plain sight, a restored guest must have been noticed.
+const NOTICE: Duration = Duration::from_secs(20);
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Flavour {
     Kubeadm,
@@ -56,8 +59,8 @@ pub struct Pve {
 pub struct Site {
     pub clusters: BTreeMap<Region, Pve>,
     pub machines: BTreeMap<GuestId, Machine>,
-    /// When each guest was last known to exist with that UUID, and last known to run.
-    existed: BTreeMap<(GuestId, Uuid), Instant>,
+    /// Each guest's first incarnation with that UUID, and when it last existed for us to notice.
+    existed: BTreeMap<(GuestId, Uuid), (u64, Instant)>,
     ran: BTreeMap<(GuestId, Uuid), Instant>,
 }
 
@@ -108,12 +111,22 @@ impl Site {
             if guest.power.has_process() {
                 self.ran.insert((id.clone(), uuid), now);
             }
-            self.existed.insert((id, uuid), now);
+            // One that is restored and destroyed again between two checks restarts no grace.
+            let is_noticed = self.is_noticed(&id);
+            let (first, at) = self.existed.entry((id, uuid)).or_insert((guest.incarnation, now));
+            if *first == guest.incarnation || is_noticed {
+                *at = now;
+            }
         }
     }
 
+    pub fn is_noticed(&self, id: &GuestId) -> bool {
+        let since = self.machines.get(id).and_then(|machine| machine.visible_since);
+        since.is_some_and(|since| since.elapsed() > NOTICE)
+    }
+
     pub fn existed_within(&self, id: &GuestId, uuid: Uuid, time: Duration) -> bool {
-        self.existed.get(&(id.clone(), uuid)).is_some_and(|at| at.elapsed() < time)
+        self.existed.get(&(id.clone(), uuid)).is_some_and(|(_, at)| at.elapsed() < time)
     }
 
     pub fn ran_within(&self, id: &GuestId, uuid: Uuid, time: Duration) -> bool {

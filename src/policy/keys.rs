@@ -35,6 +35,7 @@ pub const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized"
 pub const SHUTDOWN: &str = "node.cloudprovider.kubernetes.io/shutdown";
 pub const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 pub const CLUSTER_API_UNINITIALIZED: &str = "node.cluster.x-k8s.io/uninitialized";
+pub const KARPENTER_UNREGISTERED: &str = "karpenter.sh/unregistered";
 
 const BETA_TWINS: [(&str, &str); 3] = [
     (REGION, "failure-domain.beta.kubernetes.io/region"),

@@ -116,7 +116,10 @@ pub fn for_guest(cx: &Context, guest: &Match, moved: bool) -> Edits {
                 && node.binding().is_some()
         });
         edits.set(node, key, Some(frozen.unwrap_or(value)));
-        edits.owned.insert(key.clone());
+        // Karpenter writes its own instance type as it removes this taint, and must not be undone.
+        if key != keys::INSTANCE_TYPE || !node.has_taint(keys::KARPENTER_UNREGISTERED) {
+            edits.owned.insert(key.clone());
+        }
     }
     for key in owned.iter().filter(|key| !wanted.values.contains_key(*key)) {
         let rests_on_groups = key.starts_with(keys::GROUP_PREFIX)

@@ -220,7 +220,7 @@ fn disown(cx: &mut Context, lookup: &Lookup) {
         }
         // The void binding stays, as a record that providerID is not to be believed.
         (Lookup::Absent, Some(_)) if is_void => unbound("the Node now reports another systemUUID"),
-        _ => return drop_wrong_vmid(cx, stored.as_ref()),
+        _ => return drop_wrong_vmid(cx, lookup, stored.as_ref()),
     };
     cx.set_annotation(keys::INSTANCE_ID, None, &reason);
     if cx.rules.cloud_node {
@@ -231,17 +231,25 @@ fn disown(cx: &mut Context, lookup: &Lookup) {
 }
 
 /// An annotation that nothing contradicts may be the operator's, for a guest that we cannot see.
-fn drop_wrong_vmid(cx: &mut Context, stored: Option<&Binding>) {
+fn drop_wrong_vmid(cx: &mut Context, lookup: &Lookup, stored: Option<&Binding>) {
     let Some(vmid) = cx.node.annotation(keys::INSTANCE_ID).and_then(|it| it.parse().ok()) else {
         return;
     };
     let is_wrong = match stored.filter(|binding| binding.guest.vmid == vmid) {
         Some(binding) => {
             let uuid = cx.world.snapshot.guest(&binding.guest).and_then(|guest| guest.uuid());
-            uuid.zip(cx.node.system_uuid).is_some_and(|(uuid, own)| !uuid.same_machine(own))
+            uuid.is_some_and(|uuid| cx.node.system_uuid.is_none_or(|own| !uuid.same_machine(own)))
         }
         None => {
-            cx.node.named_guest().is_none_or(|id| id.vmid != vmid) && rivals::vmid_is_held(cx, vmid)
+            // The annotation names no region, and the Node may be in one that we could not search.
+            let mut held = rivals::vmid_is_held(cx, vmid);
+            let is_settled = matches!(lookup, Lookup::Absent | Lookup::Held(_));
+            cx.node.named_guest().is_none_or(|id| id.vmid != vmid)
+                && if is_settled {
+                    held.any(|is_held| is_held)
+                } else {
+                    held.all(|is_held| is_held)
+                }
         }
     };
     if is_wrong {

@@ -33,9 +33,9 @@ pub fn holder(cx: &Context, guest: &Match, is_bound: bool) -> Option<Arc<str>> {
         .map(|member| member.node.name.clone())
 }
 
-/// Whether another Node is bound to this VMID, in any region: the annotation does not say which.
-pub fn vmid_is_held(cx: &Context, vmid: u32) -> bool {
-    cx.world.snapshot.clusters.keys().any(|region| {
+/// For each region, whether another Node is bound to this VMID there.
+pub fn vmid_is_held(cx: &Context, vmid: u32) -> impl Iterator<Item = bool> {
+    cx.world.snapshot.clusters.keys().map(move |region| {
         let id = GuestId { region: region.clone(), vmid };
         cx.world.roster.claiming(&id).any(|member| {
             member.node.name != cx.node.name

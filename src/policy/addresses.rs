@@ -41,7 +41,11 @@ pub fn maintain(cx: &mut Context, guest: &Match) -> Asked<bool> {
         cx.retry();
     }
     if !is_complete && !has_internal(&cx.node.addresses) {
-        let agent = agent_fault.as_deref().unwrap_or("it reports none on the guest's NICs");
+        let agent = agent_fault.as_deref().unwrap_or(if guest.config.agent {
+            "it reports none on the guest's NICs"
+        } else {
+            "it is not enabled in the guest's options"
+        });
         cx.hold(Code::NoAddress.because(format!(
             "found no InternalIP. Give the kubelet --node-ip, the guest a static ipconfig, or let \
              the guest agent answer: {agent}"
@@ -49,8 +53,11 @@ pub fn maintain(cx: &mut Context, guest: &Match) -> Asked<bool> {
         cx.retry();
     }
     let is_owned = OwnedAddresses::of(&cx.node).is_some_and(|it| it.addresses == cx.node.addresses);
+    let node_ip_changed = provided(&cx.node)
+        .map(|ip| Address { kind: INTERNAL.into(), address: ip.to_string() })
+        .any(|it| addresses.contains(&it) && !cx.node.addresses.contains(&it));
     // "Could not look" must not take away the addresses that the agent gave before.
-    if !is_complete || (agent_fault.is_some() && is_owned) {
+    if !is_complete || (agent_fault.is_some() && is_owned && !node_ip_changed) {
         return Ok(true);
     }
     if same(&addresses, &cx.node.addresses) {
@@ -86,7 +93,11 @@ fn right(cx: &mut Context) -> Asked<Option<Right>> {
         );
         return Ok(None);
     }
-    if has_internal && (!is_provided || node.rancher_kubelet || provider_id::is_foreign(node)) {
+    // Kubelets set no beta region, and neither do we: a cloud controller has initialised this Node.
+    let is_inherited = keys::beta_twin(keys::REGION).is_some_and(|key| node.label(key).is_some())
+        && cx.settings.features.network.mode != NetworkMode::Default;
+    let is_external = is_provided || is_inherited;
+    if has_internal && (!is_external || node.rancher_kubelet || provider_id::is_foreign(node)) {
         return Ok(None);
     }
     if let Some(sign) = handover::live_lease(cx)? {
@@ -150,7 +161,7 @@ fn wanted(cx: &Context, guest: &Match) -> Asked<(Vec<Address>, Option<Cause>)> {
 /// Only those on the guest's own NICs: a CNI's or Docker's bridge has another MAC.
 fn agent_addresses(cx: &Context, guest: &Match) -> Asked<Result<Vec<IpAddr>, Cause>> {
     if !guest.config.agent {
-        return Ok(Err("it is not enabled in the guest's options".into()));
+        return Ok(Ok(Vec::new()));
     }
     let interfaces = match cx.agent(&guest.id)? {
         Fact::Live(interfaces) => interfaces,

@@ -3,6 +3,7 @@
 mod bad_input;
 mod bound_nodes;
 mod captured_reviews;
+mod clusters;
 mod common;
 mod install;
 mod lifecycle;

@@ -1,0 +1,56 @@
+//! The clusters that people really have, and the rules that make them work.
+
+mod addresses;
+mod high_availability;
+mod hybrid;
+mod identity;
+mod impostors;
+mod incumbent;
+mod labels;
+mod neighbour;
+mod provisioners;
+mod rancher;
+
+use std::time::Duration;
+
+use harness::{Kubelet, Node, Replica, Scenario, stays};
+use serde_json::json;
+
+/// A few refreshes: long enough for a controller that wants to write to do so.
+const A_WHILE: Duration = Duration::from_secs(2);
+
+/// Asserts that the controller has come to rest. It may finish a write that is under way.
+async fn assert_at_rest(s: &Scenario, replica: &Replica) {
+    tokio::time::sleep(A_WHILE / 2).await;
+    let before = s.node_writes(replica).len();
+    stays(A_WHILE, "no Node is written", async || {
+        let writes = s.node_writes(replica).split_off(before);
+        if writes.is_empty() { Ok(()) } else { Err(writes) }
+    })
+    .await;
+}
+
+/// Registers the kubelet, and waits until the controller is done with its Node.
+async fn initialize(kubelet: &Kubelet) -> Node {
+    kubelet.register().await;
+    kubelet.until_initialized().await
+}
+
+async fn until_label(kubelet: &Kubelet, key: &str, value: Option<&str>) -> Node {
+    kubelet.until(&format!("{key} is {value:?}"), |node| node.label(key) == value).await
+}
+
+/// Sets or removes a label as an administrator.
+async fn relabel(kubelet: &Kubelet, key: &str, value: Option<&str>) -> Node {
+    kubelet.patch(json!({"metadata": {"labels": {key: value}}})).await.node()
+}
+
+async fn until_internal_ips(kubelet: &Kubelet, ips: &[&str]) -> Node {
+    let what = format!("the InternalIPs are {ips:?}");
+    kubelet.until(&what, |node| node.addresses("InternalIP") == ips).await
+}
+
+/// The keys of the labels under `prefix`, without it.
+fn labels_under<'a>(node: &'a Node, prefix: &str) -> Vec<&'a str> {
+    node.labels().into_keys().filter_map(|key| key.strip_prefix(prefix)).collect()
+}

@@ -1,0 +1,182 @@
+//! kubeadm, Talos, Sidero, Cluster API and Karpenter, and the providerID that each one needs.
+
+use harness::{Kubelet, keys};
+use proxmox_simulator::{Agent, Guest};
+use serde_json::json;
+
+use super::neighbour::Instance;
+use super::{A_WHILE, assert_at_rest, initialize, until_label};
+use crate::common::{assert_complete, assert_labelled, scenario};
+
+const CLUSTER_API: &str = "node.cluster.x-k8s.io/uninitialized";
+const KARPENTER: &str = "karpenter.sh/unregistered";
+const UUID: &str = "3F0C9A52-7B1E-4C55-9D20-6A8E41B7C903";
+
+async fn set_provider_id(kubelet: &Kubelet, id: &str) {
+    let node = kubelet.patch(json!({"spec": {"providerID": id}})).await.node();
+    assert_eq!(node.provider_id(), Some(id));
+}
+
+#[tokio::test]
+async fn kubeadm_without_the_flag_keeps_its_addresses() {
+    let s = scenario().config(json!({"features": {"network": "auto"}})).build().await;
+    let vm = s.pve().seed(Guest::vm(101).agent(Agent::Running).addresses(&["192.0.2.77/24"]));
+    let replica = s.start().await;
+
+    let kubelet = s.kubelet("w1", &vm);
+    let first = kubelet.register().await;
+    assert_complete(&first, s.pve(), 101);
+    assert_eq!(first.addresses("InternalIP"), ["192.0.2.10"]);
+    assert_eq!(first.label(keys::BETA_ZONE), None);
+    s.pve().migrate(101, "pve2");
+    until_label(&kubelet, keys::ZONE, Some("pve2")).await;
+    assert_at_rest(&s, &replica).await;
+    assert_eq!(kubelet.node().await.0["status"]["addresses"], first.0["status"]["addresses"]);
+}
+
+#[tokio::test]
+async fn beside_the_talos_controller_only_annotations_are_written_and_the_node_is_deleted() {
+    let s = scenario().build().await;
+    let vms = [101, 102].map(|vmid| s.pve().seed(Guest::vm(vmid)));
+    let [earlier, later] = [0, 1].map(|index| {
+        s.kubelet(&format!("talos-{index}"), &vms[index]).external().node_ip("192.0.2.21")
+    });
+    let bare = earlier.register().await;
+    let replica = s.replica().args(["--controllers=cloud-node-lifecycle"]).start().await;
+    s.route_webhook(replica.webhook_address()).await;
+    assert!(later.register().await.is_bound());
+    earlier.until("the Node is bound", |node| node.is_bound()).await;
+    assert_at_rest(&s, &replica).await;
+
+    for (kubelet, vmid) in [(&earlier, 101), (&later, 102)] {
+        let node = kubelet.node().await;
+        let mut added = node.annotations();
+        added.retain(|key, _| bare.annotation(key).is_none());
+        assert_eq!(Vec::from_iter(added.into_keys()), [keys::BINDING, keys::INSTANCE_ID]);
+        assert_eq!(node.vmid(), Some(vmid));
+        assert!(node.labels().keys().eq(bare.labels().keys()), "{node:?}");
+        assert_eq!(node.0["spec"], bare.0["spec"]);
+    }
+    let talos = Instance {
+        provider_id: "talos://nocloud/192.0.2.21",
+        labels: &[(keys::ZONE, "rack-1")],
+        addresses: &[("InternalIP", "192.0.2.21")],
+    };
+    assert_eq!(talos.initialize(&later).await.zone(), Some("rack-1"));
+
+    s.pve().destroy(102);
+    later.until_deleted().await;
+    assert!(earlier.find().await.is_some());
+}
+
+#[tokio::test]
+async fn sidero_sets_its_own_provider_id_whatever_form_is_configured() {
+    for provider in ["default", "capmox"] {
+        let s = scenario().config(json!({"features": {"provider": provider}})).build().await;
+        let vm = s.pve().seed(Guest::vm(101).uuid(UUID));
+        let _replica = s.start().await;
+
+        let server = UUID.to_lowercase();
+        let kubelet = s.kubelet("w1", &vm).label("metal.sidero.dev/uuid", &server);
+        assert_labelled(&kubelet.register().await, s.pve(), 101);
+        assert!(kubelet.until_event("ProviderIDLeft").await.note.contains("Sidero"));
+        assert_eq!(kubelet.node().await.provider_id(), None);
+        set_provider_id(&kubelet, &format!("sidero://{server}")).await;
+    }
+}
+
+#[tokio::test]
+async fn cluster_api_gets_the_uuid_in_lower_case_and_keeps_its_taint() {
+    let s = scenario().config(json!({"features": {"provider": "capmox"}})).build().await;
+    let vm = s.pve().seed(Guest::vm(101).uuid(UUID));
+    let missed = s.pve().seed(Guest::vm(102).uuid(UUID.replace("3F0C", "4E1D")));
+    let early = s.kubelet("w2", &missed).external().node_ip("192.0.2.22");
+    early.register().await;
+    let _replica = s.start().await;
+
+    let kubelet = s.kubelet_with_uuid("w1", UUID).external().taint(CLUSTER_API, "", "NoSchedule");
+    let first = kubelet.register().await;
+    assert_labelled(&first, s.pve(), vm.vmid);
+    assert_eq!(first.provider_id(), Some("proxmox://3f0c9a52-7b1e-4c55-9d20-6a8e41b7c903"));
+    assert!(kubelet.until_initialized().await.has_taint(CLUSTER_API));
+
+    let late = early.until_initialized().await;
+    assert_labelled(&late, s.pve(), 102);
+    assert_eq!(late.provider_id(), Some("proxmox://4e1d9a52-7b1e-4c55-9d20-6a8e41b7c903"));
+}
+
+#[tokio::test]
+async fn a_cluster_api_worker_never_gets_the_vmid_form() {
+    let s = scenario().build().await;
+    let vms = [101, 102].map(|vmid| s.pve().seed(Guest::vm(vmid)));
+    let _replica = s.start().await;
+    let worker = |name, vm| {
+        s.kubelet(name, vm).external().node_ip("192.0.2.21").taint(CLUSTER_API, "", "NoSchedule")
+    };
+
+    let kubelet = worker("w1", &vms[0]);
+    let node = initialize(&kubelet).await;
+    assert_labelled(&node, s.pve(), 101);
+    assert_eq!(node.provider_id(), None);
+    assert!(kubelet.until_event("ProviderIDLeft").await.note.contains("provider: capmox"));
+
+    let from_template = format!("proxmox://{}", vms[1].uuid.as_ref().unwrap());
+    let node = initialize(&worker("w2", &vms[1]).provider_id(&from_template)).await;
+    assert_labelled(&node, s.pve(), 102);
+    assert_eq!(node.provider_id(), Some(from_template.as_str()));
+}
+
+#[tokio::test]
+async fn with_provider_none_the_node_is_complete_without_an_id() {
+    let s = scenario().config(json!({"features": {"provider": "none"}})).build().await;
+    let vm = s.pve().seed(Guest::vm(101));
+    let _replica = s.start().await;
+
+    let node = s.join("w1", &vm).await.node().await;
+    assert_labelled(&node, s.pve(), 101);
+    assert_eq!(node.provider_id(), None);
+}
+
+#[tokio::test]
+async fn a_provider_id_that_names_another_vm_is_reported() {
+    let s = scenario().build().await;
+    let [vm, _] = [101, 102].map(|vmid| s.pve().seed(Guest::vm(vmid)));
+    let _replica = s.start().await;
+
+    let kubelet = s.kubelet("w1", &vm).provider_id(&s.pve().provider_id(102));
+    assert_labelled(&kubelet.register().await, s.pve(), 101);
+    let event = kubelet.until_event("ProviderIDMismatch").await;
+    assert!(event.warning && event.note.contains("/102") && event.note.contains("/101"));
+}
+
+#[tokio::test]
+async fn karpenter_keeps_its_instance_type_and_taint() {
+    let s = scenario().build().await;
+    let vms = [101, 102].map(|vmid| s.pve().seed(Guest::vm(vmid)));
+    let _replica = s.start().await;
+    let launched = |name, vm| {
+        s.kubelet(name, vm).external().node_ip("192.0.2.21").taint(KARPENTER, "", "NoExecute")
+    };
+
+    // The type comes as a kubelet flag, or with the update by which Karpenter registers the Node.
+    let by_flag = launched("w1", &vms[0]).label(keys::INSTANCE_TYPE, "c1.4VCPU-8GB");
+    let by_update = launched("w2", &vms[1]);
+    for (kubelet, vmid) in [(&by_flag, 101), (&by_update, 102)] {
+        let node = initialize(kubelet).await;
+        assert!(node.has_taint(KARPENTER));
+        assert_eq!(node.provider_id(), Some(s.pve().provider_id(vmid).as_str()));
+    }
+    let labels = json!({keys::INSTANCE_TYPE: "c1.4VCPU-8GB"});
+    by_update
+        .patch(json!({"metadata": {"labels": labels}, "spec": {"taints": []}}))
+        .await
+        .success();
+
+    for kubelet in [by_flag, by_update] {
+        kubelet
+            .stays(A_WHILE, "the type is Karpenter's", |node| {
+                node.label(keys::INSTANCE_TYPE) == Some("c1.4VCPU-8GB")
+            })
+            .await;
+    }
+}

@@ -5,7 +5,7 @@ HISTORIES ?= 5000
 RELEASE = $(or $(CARGO_TARGET_DIR),target)/release
 SCRIPTS = .ci/run $(shell find scripts tests -name '*.sh')
 
-.PHONY: help tools demo test model model-long bench soak lint manifests lint-deploy lint-dependencies
+.PHONY: help tools demo test test-kubelet model model-long bench soak lint manifests lint-deploy lint-dependencies
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -38,9 +38,14 @@ soak: tools ## Ten minutes of churn, kills and outages; ARGS=--help lists option
 	$(CARGO) build --release
 	@$(RELEASE)/examples/soak $(ARGS)
 
+test-kubelet: tools ## Run a real kubelet and containerd, in namespaces of their own (Linux)
+	@scripts/tools.sh kubelet containerd >/dev/null
+	$(CARGO) test --workspace --test kubelet --config 'target."cfg(all())".runner="tests/kubelet/sandbox.sh"'
+
 lint: ## Check formatting, Rust and shell scripts
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
+	$(CARGO) clippy --workspace --test kubelet -- -D warnings
 	shellcheck=$$(scripts/tools.sh shellcheck) && "$$shellcheck" $(SCRIPTS)
 
 manifests: ## Generate webhook/ and certs/ from the chart

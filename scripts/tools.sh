@@ -2,13 +2,13 @@
 # Provides the programs that the tests and linters need, and prints the path of each.
 #
 #   scripts/tools.sh               etcd, kube-apiserver, kubectl and helm
-#   scripts/tools.sh TOOL...       any of those, or kubelet, promtool, actionlint, shellcheck, cargo-deny
+#   scripts/tools.sh TOOL...       any of those, or kubelet, containerd, promtool, actionlint, shellcheck, cargo-deny
 #
 # The first source that has a tool wins:
 #   1. $KUBEBUILDER_ASSETS, in any version: this is how to test against another Kubernetes
 #   2. $PATH, if the major and minor version are the pinned ones
 #   3. the cache, $TOOLS_CACHE (default ~/.cache/proxmox-node-webhook), filled from
-#      conda-forge through micromamba, mamba or conda (promtool: through apt), or else from the project's own release
+#      conda-forge through micromamba, mamba or conda (containerd, promtool: apt), or else from the project's own release
 set -euo pipefail
 
 cache=${TOOLS_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/proxmox-node-webhook}
@@ -27,6 +27,7 @@ pin() {
     kubelet) version=$kubernetes package=kubernetes-node ;;
     kubectl) version=$kubernetes package=kubernetes-client ask=(version --client) ;;
     helm) version=4.2.0 package=kubernetes-helm ask=(version --short) ;;
+    containerd) version=1.6.20 package= ;;
     promtool) version=2.42.0 package= ;; # conda-forge's prometheus comes without it.
     actionlint) version=1.7.12 package=actionlint ;;
     shellcheck) version=0.11.0 package=shellcheck ;;
@@ -53,6 +54,9 @@ release() {
       sums=${url%/*}/SHA256SUMS ;;
     helm)
       url=https://get.helm.sh/helm-v$version-linux-$arch.tar.gz
+      sums=$url.sha256sum ;;
+    containerd)
+      url=https://github.com/containerd/containerd/releases/download/v$version/containerd-$version-linux-$arch.tar.gz
       sums=$url.sha256sum ;;
     promtool)
       url=https://github.com/prometheus/prometheus/releases/download/v$version/prometheus-$version.linux-$arch.tar.gz
@@ -89,12 +93,13 @@ from_conda() {
   return 1
 }
 
-# Unpacks, and does not install: that needs no root and starts no Prometheus.
+# Unpacks, and does not install: that needs no root and starts no service.
 from_debian() {
-  [[ $1 == promtool ]] && have apt-get || return 1
-  say "unpacking promtool from the distribution's package"
-  (cd "$work" && { apt-get download -qq promtool || apt-get download -qq prometheus; } 2>/dev/null) || return 1
-  dpkg-deb --extract "$work"/*.deb "$work/deb" && mv "$work/deb/usr/bin/promtool" "$work/promtool"
+  [[ -z $package ]] && have apt-get || return 1
+  say "unpacking $1 from the distribution's package"
+  # Older distributions have promtool inside prometheus.
+  (cd "$work" && { apt-get download -qq "$1" || apt-get download -qq "${1/promtool/prometheus}"; } 2>/dev/null) || return 1
+  dpkg-deb --extract "$work"/*.deb "$work/deb" && mv "$work/deb/usr/bin/$1" "$work/$1"
 }
 
 from_release() {

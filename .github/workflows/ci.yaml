@@ -20,6 +20,8 @@ jobs:
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
       - uses: Swatinem/rust-cache@v2
       - uses: mamba-org/setup-micromamba@v2
+      - name: Allow the user namespaces of the kubelet test
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
 
   image:

@@ -26,6 +26,7 @@ pub fn holder(cx: &Context, guest: &Match, is_bound: bool) -> Option<Arc<str>> {
             member.node.is_older_than(&cx.node)
                 && member.node.binding().is_none()
                 && !member.node.is_bare_metal()
+                && !member.node.is_ignored(cx.settings)
         });
     holders
         .chain(claimants)

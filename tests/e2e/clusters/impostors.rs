@@ -102,3 +102,15 @@ async fn what_was_forged_while_the_webhook_was_down_is_taken_back() {
         assert_complete(&node, s.pve(), vmid);
     }
 }
+
+#[tokio::test]
+async fn an_ignored_node_claims_no_vm() {
+    let s = scenario().build().await;
+    let vm = s.pve().seed(Guest::vm(101));
+    let ignored = s.kubelet("a", &vm).label(keys::IGNORE, "true");
+    ignored.register().await;
+    ignored.ready().await;
+    let _replica = s.start().await;
+
+    assert_complete(&s.kubelet("b", &vm).register().await, s.pve(), 101);
+}

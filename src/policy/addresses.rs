@@ -7,7 +7,9 @@ use ipnet::IpNet;
 use super::context::{Asked, Context};
 use super::identity::Match;
 use super::records::OwnedAddresses;
-use super::{Address, Cause, Change, Code, Fact, Node, Occasion, handover, keys, provider_id};
+use super::{
+    Address, Cause, Change, Code, Fact, Listed, Node, Occasion, handover, keys, provider_id,
+};
 use crate::config::{Network, NetworkMode};
 
 const INTERNAL: &str = "InternalIP";
@@ -25,6 +27,10 @@ enum Right {
 
 /// Returns whether the addresses were tried.
 pub fn maintain(cx: &mut Context, guest: &Match) -> Asked<bool> {
+    // The guest's start wakes the Node.
+    if is_down(&cx.node, guest) {
+        return Ok(true);
+    }
     let Some(right) = right(cx)? else { return Ok(true) };
     let will_be_stored = matches!(cx.occasion, Occasion::Reconcile { dry_run: false, .. });
     let wanted = match wanted(cx, guest) {
@@ -37,7 +43,7 @@ pub fn maintain(cx: &mut Context, guest: &Match) -> Asked<bool> {
     };
     let (addresses, agent_fault) = wanted;
     let is_complete = has_internal(&addresses);
-    if agent_fault.is_some() && (!has_internal(&cx.node.addresses) || !cx.node.ready) {
+    if agent_fault.is_some() && !has_internal(&cx.node.addresses) {
         cx.retry();
     }
     if !is_complete && !has_internal(&cx.node.addresses) {
@@ -71,6 +77,16 @@ pub fn maintain(cx: &mut Context, guest: &Match) -> Asked<bool> {
         cx.change(Change::Addresses(addresses), Code::AddressesSet.because(listed.join(", ")));
     }
     Ok(true)
+}
+
+/// Not by the shutdown taint alone: it lasts until the Node is Ready, which can take an address.
+fn is_down(node: &Node, guest: &Match) -> bool {
+    let is_off = match guest.row.status {
+        Listed::Running => false,
+        Listed::Stopped => true,
+        Listed::Other => node.has_taint(keys::SHUTDOWN),
+    };
+    is_off && !node.ready && !node.has_taint(keys::UNINITIALIZED)
 }
 
 fn right(cx: &mut Context) -> Asked<Option<Right>> {

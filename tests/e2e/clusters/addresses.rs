@@ -1,6 +1,6 @@
 //! The addresses of Nodes whose kubelet leaves them to a provider.
 
-use harness::{Kubelet, Scenario, keys};
+use harness::{Kubelet, Scenario, keys, stays};
 use proxmox_simulator::{Agent, Endpoint, Guest, Version};
 use serde_json::{Value, json};
 
@@ -191,4 +191,23 @@ async fn a_container_gets_the_address_that_its_host_reports() {
         let kubelet = external(&s, &container).provider_id(&s.pve().provider_id(101));
         assert_eq!(initialize(&kubelet).await.addresses("InternalIP"), ["192.0.2.21"]);
     }
+}
+
+#[tokio::test]
+async fn the_agent_of_a_stopped_guest_is_left_alone_until_it_starts() {
+    let s = with_network(json!({"mode": "auto"})).await;
+    let vm = s.pve().seed(with_agent(101, &["192.0.2.21/24"]));
+    let _replica = s.start().await;
+    let kubelet = external(&s, &vm);
+    initialize(&kubelet).await;
+
+    s.pve().stop(101);
+    kubelet.until("it is tainted", |node| node.has_taint(keys::SHUTDOWN)).await;
+    tokio::time::sleep(A_WHILE).await;
+    s.pve().reset_traffic();
+    stays(2 * A_WHILE, "nobody asks", async || s.pve().traffic().count(Endpoint::Agent) == 0).await;
+
+    s.pve().set_addresses(101, &["192.0.2.31/24"]);
+    s.pve().start(101);
+    until_internal_ips(&kubelet, &["192.0.2.31"]).await;
 }

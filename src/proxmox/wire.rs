@@ -117,6 +117,11 @@ struct Resource {
     pool: Text,
 }
 
+/// A URL drops tabs and line breaks, and then resolves dots. It escapes anything else.
+fn is_path_segment(name: &str) -> bool {
+    !matches!(name, "" | "." | "..") && !name.contains(char::is_control)
+}
+
 /// The listing, converted row by row so that it is never held twice.
 pub struct Rows(pub Listing);
 
@@ -143,8 +148,7 @@ impl<'de> Visitor<'de> for Rows {
             };
             // Skipping a row that we cannot use would make its guest look absent.
             let vmid = u32::try_from(resource.vmid.whole()).ok().filter(|vmid| *vmid > 0);
-            let host =
-                Some(resource.node.as_str()).filter(|host| !matches!(*host, "" | "." | ".."));
+            let host = Some(resource.node.as_str()).filter(|host| is_path_segment(host));
             let (vmid, host) = vmid.zip(host).ok_or_else(|| de::Error::custom("incomplete row"))?;
             let host = hosts.get(host).cloned().unwrap_or_else(|| host.into());
             hosts.insert(host.clone());

@@ -20,7 +20,7 @@ pub use http::router;
 use review::Malformed;
 
 use crate::evaluate::Evaluator;
-use crate::policy::{Change, Code, Decision, Node, Occasion, Review, State, keys};
+use crate::policy::{Change, Code, Decision, Node, Occasion, Review, State, keys, printable};
 use crate::telemetry::Metrics;
 
 pub struct Webhook {
@@ -107,7 +107,9 @@ fn outcome(decision: &Decision) -> &'static str {
 
 /// What is held back is the leader's to tell, once; here it would repeat with every update.
 fn log(node: &Node, decision: &Decision, dry_run: bool, is_trial: bool) {
-    let (node, vmid) = (&*node.name, decision.guest.as_ref().map(|guest| guest.id.vmid));
+    // A client that goes past the API server can send any name.
+    let name = printable(&node.name);
+    let (node, vmid) = (name.as_str(), decision.guest.as_ref().map(|guest| guest.id.vmid));
     let reasons = decision.reasons().into_iter().filter(|it| it.code != Code::Recorded);
     let changes: Vec<_> = reasons.map(|reason| reason.detail.as_str()).collect();
     if !changes.is_empty() && !is_trial {

@@ -14,15 +14,17 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use socket2::{Domain, Socket, Type};
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 const MOST_CONNECTIONS: u32 = 1024;
-/// For the handshake and the first request's headers together.
+/// Beside the connections to our two ports.
+const OTHER_FILES: u64 = 2048;
+/// For the handshake, and again for the first request's headers.
 const GREETING: Duration = Duration::from_secs(5);
 /// Longer than the API server's 90 s, so that it closes first and never sends into a closing connection.
 const IDLE: Duration = Duration::from_secs(120);
@@ -54,6 +56,16 @@ impl Listen {
             Self::Everywhere(port) => listen((Ipv6Addr::UNSPECIFIED, port).into())
                 .or_else(|_| listen((Ipv4Addr::UNSPECIFIED, port).into())),
         }
+    }
+}
+
+/// A container may start with a soft limit of 1,024, which our clients alone could use up.
+pub fn reserve_files() {
+    let needed = 2 * u64::from(MOST_CONNECTIONS) + OTHER_FILES;
+    if let Ok(limit) = rlimit::increase_nofile_limit(needed)
+        && limit < needed
+    {
+        tracing::warn!("only {limit} files may be open; raise the hard limit to {needed}");
     }
 }
 
@@ -107,7 +119,15 @@ pub async fn serve(
             match tls {
                 None => converse(stream, router, greeted_by, &shutdown).await,
                 Some(tls) => match timeout_at(greeted_by, tls.accept(stream)).await {
-                    Ok(Ok(stream)) => converse(stream, router, greeted_by, &shutdown).await,
+                    Ok(Ok(mut stream)) => {
+                        // Go's client dials ahead and pools the spare, which is idle like any other.
+                        let first_byte = timeout(IDLE, stream.fill_buf());
+                        if let Some(Ok(Ok(_))) =
+                            shutdown.begun.run_until_cancelled(first_byte).await
+                        {
+                            converse(stream, router, Instant::now() + GREETING, &shutdown).await;
+                        }
+                    }
                     Ok(Err(error)) => tracing::debug!("a TLS handshake failed: {error}"),
                     Err(_) => tracing::debug!("a TLS handshake took more than {GREETING:?}"),
                 },

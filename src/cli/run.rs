@@ -17,7 +17,7 @@ use crate::admission::{self, Webhook};
 use crate::config;
 use crate::evaluate::Evaluator;
 use crate::kubernetes;
-use crate::server::{Shutdown, serve};
+use crate::server::{Shutdown, reserve_files, serve};
 use crate::telemetry::{Metrics, Probes, init_logs};
 use crate::tls::{self, Certificates, SelfManaged};
 
@@ -42,6 +42,7 @@ pub async fn run(arguments: Run) -> Result<(), Failure> {
     let config = config::load(&arguments.config)?;
     init_logs(arguments.log_format, arguments.verbosity);
     config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    reserve_files();
     let mut terminate = signal(SignalKind::terminate()).context("cannot listen for SIGTERM")?;
     let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for SIGINT")?;
 

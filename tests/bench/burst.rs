@@ -109,7 +109,7 @@ pub async fn register(world: &World, guests: &[&Guest], cut_off: Duration) -> Bu
         while done.len() < count
             && let Ok(line) = tokio::time::timeout_at(deadline, events.next_line()).await
         {
-            let Change { object } = serde_json::from_slice(&line).expect("a Node's event");
+            let Change { object } = serde_json::from_str(&line).expect("a Node's event");
             if object.is_usable() {
                 done.entry(object.metadata.name).or_insert_with(Instant::now);
             }

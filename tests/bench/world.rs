@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use harness::{Kubelet, Process, Replica, Scenario, within};
 use proxmox_simulator::{Guest, Simulator};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use crate::Options;
@@ -92,9 +92,19 @@ impl World {
             sleep(Duration::from_millis(25)).await;
         }
         let ready_after = started.elapsed();
-        self.scenario.route_webhook(replica.webhook_address()).await;
+        self.scenario.route_webhook_with(replica.webhook_address(), self.shipped_entry()).await;
         self.until_at_rest(&replica).await;
         (replica, ready_after)
+    }
+
+    /// The parts of the shipped webhook configuration that decide what the API server sends us.
+    fn shipped_entry(&self) -> Value {
+        let manifest = include_str!("../../webhook/mutatingwebhookconfiguration.yaml");
+        let account = format!("serviceaccount:{}", self.scenario.namespace());
+        let manifest = manifest.replace("serviceaccount:kube-system", &account);
+        let manifest: Value = serde_saphyr::from_str(&manifest).expect("one YAML document");
+        let keys = ["rules", "matchConditions", "timeoutSeconds"];
+        keys.into_iter().map(|key| (key, manifest["webhooks"][0][key].clone())).collect()
     }
 
     /// Leaves a cluster without a webhook, and a free Lease.

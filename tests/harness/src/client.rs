@@ -5,7 +5,7 @@ use http::header::{CONTENT_TYPE, WARNING};
 use http::{HeaderMap, Method};
 use serde_json::Value;
 
-use crate::{Node, http_client};
+use crate::{Node, Watch, http_client};
 
 #[derive(Clone)]
 pub struct Client {
@@ -42,24 +42,6 @@ impl Reply {
     }
 }
 
-/// The changes to a collection, one JSON object a line.
-pub struct Watch {
-    response: reqwest::Response,
-    unread: Vec<u8>,
-}
-
-impl Watch {
-    pub async fn next_line(&mut self) -> Vec<u8> {
-        loop {
-            if let Some(end) = self.unread.iter().position(|byte| *byte == b'\n') {
-                return self.unread.drain(..=end).collect();
-            }
-            let chunk = self.response.chunk().await.expect("the watch lasts");
-            self.unread.extend_from_slice(&chunk.expect("the watch lasts"));
-        }
-    }
-}
-
 impl Client {
     pub fn new(url: &str, ca_pem: &str, token: &str) -> Self {
         Self {
@@ -90,14 +72,12 @@ impl Client {
         serde_json::from_value(self.get(path).await.success()["items"].take()).expect("a list")
     }
 
-    /// Watches a collection from now on, for half an hour at most.
+    /// Watches a collection from now on.
     pub async fn watch(&self, collection: &str) -> Watch {
         let list = self.get(&format!("{collection}?limit=1")).await.success();
         let now = list["metadata"]["resourceVersion"].as_str().expect("a revision");
-        let url = format!("{}{collection}?watch=true&resourceVersion={now}", self.url);
-        let request = self.http.get(url).bearer_auth(&self.token).timeout(30 * crate::PATIENCE);
-        let response = request.send().await.and_then(reqwest::Response::error_for_status);
-        Watch { response: response.expect("a watch"), unread: Vec::new() }
+        let request = self.http.get(format!("{}{collection}?watch=true", self.url));
+        Watch::start(request.bearer_auth(&self.token), now.into()).await
     }
 
     pub async fn post(&self, path: &str, object: &Value) -> Reply {

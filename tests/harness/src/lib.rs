@@ -62,11 +62,12 @@ mod tenancy;
 mod tools;
 mod usage;
 mod wait;
+mod watch;
 mod webhook;
 
 pub use api_server::ApiServer;
 pub use builder::ScenarioBuilder;
-pub use client::{Client, Reply, Watch};
+pub use client::{Client, Reply};
 pub use kubelet::{Kubelet, lease, uuid};
 pub use metrics::Metrics;
 pub use node::{Event, Node};
@@ -81,3 +82,4 @@ pub use scenario::Scenario;
 pub use tenancy::{Tenancy, Tenant};
 pub use tools::{binary_beside_example, repository, tool};
 pub use wait::{Outcome, PATIENCE, eventually, stays, within};
+pub use watch::Watch;

@@ -59,3 +59,7 @@ lint-deploy: ## Check the chart, the manifests made from it, and the workflows
 
 lint-dependencies: ## Check the licences and sources of crates, and that none is banned
 	deny=$$(scripts/tools.sh cargo-deny) && "$$deny" --locked check licenses bans sources
+
+.PHONY: check-install
+check-install: ## Check that cargo install works, from the package and from a git URL
+	CARGO=$(CARGO) scripts/check-install.sh

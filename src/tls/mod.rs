@@ -55,12 +55,6 @@ impl Certificates {
         self.present.borrow().is_some()
     }
 
-    /// Waits for the first certificate.
-    pub async fn loaded(&self) {
-        // `self` holds a sender, so the channel cannot close.
-        let _ = self.present.subscribe().wait_for(Option::is_some).await;
-    }
-
     pub fn expires_at(&self) -> Option<Timestamp> {
         self.present.borrow().as_ref().map(|pair| pair.not_after)
     }
@@ -115,20 +109,19 @@ impl FaultLog {
 #[cfg(test)]
 mod tests {
     use anyhow::anyhow;
-    use futures::FutureExt;
 
     use super::authority::Authority;
     use super::*;
 
     #[test]
-    fn loaded_resolves_once_a_clone_is_filled() {
+    fn clones_share_the_certificate() {
         let certificates = Certificates::default();
-        assert!(certificates.loaded().now_or_never().is_none());
+        assert!(!certificates.is_loaded());
         assert_eq!(certificates.expires_at(), None);
 
         let pair = Authority::generate(Timestamp::now()).unwrap().pair;
         certificates.clone().serve(&pair);
-        assert!(certificates.loaded().now_or_never().is_some());
+        assert!(certificates.is_loaded());
         assert_eq!(certificates.expires_at(), Some(pair.not_after));
         assert_eq!(certificates.server_config().unwrap().alpn_protocols, [b"http/1.1"]);
     }

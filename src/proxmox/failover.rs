@@ -34,13 +34,18 @@ impl Client {
                     }
                     return Ok((members, answer));
                 }
-                Err(error) => errors.push(error.to_string()),
+                Err(error) => errors.push(outage(&error)),
             }
         }
         // Sorted, so that the same outage always reads the same.
         errors.sort();
         Err(errors.join(" | "))
     }
+}
+
+/// Without the path: which request meets an outage first is chance, and it must be logged once.
+fn outage(error: &Error) -> String {
+    format!("{}: {}", error.origin, error.failure)
 }
 
 /// Takes from `untried` the winner and those that failed.
@@ -57,7 +62,7 @@ async fn first_quorate<'a>(
         untried.retain(|other| other.index != via.index);
         match outcome {
             Ok(members) => return Some((via, members)),
-            Err(error) => errors.push(error.to_string()),
+            Err(error) => errors.push(outage(&error)),
         }
     }
 }

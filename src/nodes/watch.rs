@@ -46,7 +46,14 @@ impl Nodes {
                     gone.iter().for_each(|node| self.remove(&node.name, &node.uid));
                     self.mark_synced();
                 }
-                Ok(Event::Apply(watched)) => self.observe(watched.into_node(settings)),
+                Ok(Event::Apply(watched)) => {
+                    let node = watched.into_node(settings);
+                    // Another release may bind it, and that is no miss of ours.
+                    if node.is_ignored(settings) {
+                        self.0.born_unbound.lock().remove(&node.name);
+                    }
+                    self.observe(node);
+                }
                 Ok(Event::Delete(watched)) => {
                     let node = watched.into_node(settings);
                     self.remove(&node.name, &node.uid);

@@ -15,7 +15,7 @@ enabledControllers:
   - cloud-node
   - cloud-node-lifecycle
 
-# 0 to 2 is info, 3 and 4 debug, 5 and up trace.
+# 0 to 3 is info, 4 debug, 5 and up trace.
 logVerbosityLevel: 2
 # text or json.
 logFormat: text
@@ -67,6 +67,22 @@ serviceMonitor:
   enabled: false
   interval: 30s
   labels: {}
+
+prometheusRule:
+  # The alerts of files/alerts.yaml. Needs the Prometheus Operator's CRDs.
+  enabled: false
+  labels: {}
+  # The names of alerts to leave out.
+  disabled: []
+
+grafanaDashboard:
+  # files/dashboard.json in a ConfigMap, for Grafana's sidecar to find by its labels.
+  enabled: false
+  # Default: the release's.
+  namespace: ""
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}
 
 replicaCount: 2
 # One pod on each Node that `nodeSelector` or `affinity` selects, on the host network.

@@ -1,0 +1,99 @@
+# A Prometheus rule file. The chart wraps it in a PrometheusRule if prometheusRule.enabled is set.
+groups:
+  - name: proxmox-node-webhook
+    rules:
+      - alert: ProxmoxNodeWebhookAbsent
+        expr: absent(proxmox_node_webhook_leader)
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of proxmox-node-webhook is scraped.
+          description: New Nodes get no labels and keep their taint. Run `proxmox-node-webhook doctor`.
+
+      - alert: ProxmoxNodeWebhookNoLeader
+        expr: max without (instance, pod) (proxmox_node_webhook_leader) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica holds the Lease.
+          description: New Nodes keep their taint, and none is deleted. Run `proxmox-node-webhook doctor`.
+
+      - alert: ProxmoxNodeWebhookProviderIDMismatch
+        expr: max without (instance, pod) (proxmox_node_webhook_nodes_held{reason="ProviderIDMismatch"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A Node's providerID names another guest.
+          description: >-
+            The CSI plugin would attach this Node's disks to that guest. `proxmox-node-webhook doctor` names
+            the Node: drain and delete it, then restart its kubelet.
+
+      - alert: ProxmoxNodeWebhookProxmoxDown
+        expr: min without (instance, pod) (proxmox_node_webhook_proxmox_up) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Region {{ $labels.region }} cannot be read.
+          description: No URL answers with quorum, for at least one replica. Run `proxmox-node-webhook doctor`.
+
+      - alert: ProxmoxNodeWebhookNoGuests
+        expr: max without (instance, pod) (proxmox_node_webhook_inventory_guests == 0 and proxmox_node_webhook_proxmox_up == 1)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Region {{ $labels.region }} lists no guest.
+          description: The credentials may have lost VM.Audit. `proxmox-node-webhook doctor` prints the fix.
+
+      - alert: ProxmoxNodeWebhookMissedRegistrations
+        # Only a replica that serves the webhook has a certificate.
+        expr: >-
+          max without (instance, pod) (increase(proxmox_node_webhook_missed_registrations_total[30m]) > 0
+          and proxmox_node_webhook_certificate_expiry_timestamp_seconds > 0)
+        labels: {severity: warning}
+        annotations:
+          summary: Nodes registered without the webhook.
+          description: >-
+            They were labelled afterwards. The webhook fails open, so nothing else shows it.
+            `proxmox-node-webhook doctor` tries the whole path.
+
+      - alert: ProxmoxNodeWebhookCertificateExpiring
+        expr: min without (instance, pod) (proxmox_node_webhook_certificate_expiry_timestamp_seconds > 0) - time() < 3 * 86400
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The webhook's certificate has less than three days left.
+          description: Once it ends, Nodes register unlabelled. Run `proxmox-node-webhook doctor`.
+
+      - alert: ProxmoxNodeWebhookNodesUnresolved
+        expr: max without (instance, pod) (proxmox_node_webhook_nodes{state=~"contested|unknown"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Some Nodes are {{ $labels.state }}.
+          description: They get no labels and keep their taint. `proxmox-node-webhook plan` lists them with the reason.
+
+      - alert: ProxmoxNodeWebhookDeletionHeld
+        expr: >-
+          max without (instance, pod)
+          (proxmox_node_webhook_nodes_held{reason=~"KubeletAlive|GuestExists|ProofFailed|ScanIncomplete|DeletionCapped|ControlPlaneKept"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: A Node has lost its guest, but is kept ({{ $labels.reason }}).
+          description: "`proxmox-node-webhook plan` names it, and `explain` shows which conditions hold."
+
+      - alert: ProxmoxNodeWebhookWritesFailing
+        expr: sum without (instance, pod) (increase(proxmox_node_webhook_write_errors_total[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The API server refuses writes to Nodes.
+          description: The leader's log has the cause, and `proxmox-node-webhook doctor` checks the RBAC.
+
+      - alert: ProxmoxNodeWebhookIncumbentRunning
+        expr: max without (instance, pod) (proxmox_node_webhook_incumbent_running) == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: proxmox-cloud-controller-manager is running too.
+          description: It deletes a not-Ready Node whose VM has another name. Uninstall it.

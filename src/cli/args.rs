@@ -40,6 +40,10 @@ pub enum Command {
         options: Inspect,
     },
 
+    /// Check Proxmox and the installation, and say how to fix what is wrong
+    #[command(after_help = help::DOCTOR)]
+    Doctor(Inspect),
+
     /// Print a completion script for a shell
     #[command(after_help = help::COMPLETIONS)]
     Completions {

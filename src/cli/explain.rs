@@ -164,7 +164,7 @@ fn taint(forecast: &Forecast, rules: &Rules) -> String {
         .map(|stage| stage.changes.iter().find(|step| step.reason.code == Initialized));
     match (now, later) {
         (Some(step), _) => format!(
-            "would go now, as {}. If it stays, no leader is at work: run `doctor`",
+            "would go now: {}. If it stays, no leader is at work: run `doctor`",
             step.cause()
         ),
         (None, Some(_)) => format!("would go after the grace: {why}"),
@@ -217,7 +217,9 @@ impl Explanation {
             [when.into(), step.in_words() + &caution]
         });
         page.section("Would change", steps);
+        // The conditions of a deletion have said these two.
         let held = forecast.now.held.iter();
+        let held = held.filter(|it| !matches!(it.code, Code::NotBound | Code::NodeReady));
         page.section("Left as it is", held.map(|it| [output::code(it), it.detail.clone()]));
         if forecast.steps().next().is_none() {
             page.gap();
@@ -259,6 +261,7 @@ impl Condition {
             None => paint(DIM, "-"),
         };
         let detail = self.detail.as_deref().unwrap_or("not checked");
+        let detail = detail.trim_start_matches("the Node is kept, as ");
         [mark, self.condition.into(), paint(DIM, detail)]
     }
 }

@@ -1,10 +1,14 @@
 //! The commands, and the wiring of the parts.
 
 mod args;
+mod completions;
+mod doctor;
 mod explain;
 mod forecast;
 mod help;
 mod lead;
+#[cfg(test)]
+mod manual;
 mod output;
 mod plan;
 mod release;
@@ -15,7 +19,7 @@ mod wiring;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::Parser;
 
 use args::{Arguments, Command};
 
@@ -29,6 +33,13 @@ enum Failure {
 }
 
 impl Failure {
+    fn message(&self) -> String {
+        match self {
+            Self::Usage(message) => message.trim_start_matches("error: ").into(),
+            Self::Run(error) => format!("{error:#}"),
+        }
+    }
+
     fn usage(error: anyhow::Error) -> Self {
         Self::Usage(format!("error: {error:#}"))
     }
@@ -78,12 +89,9 @@ async fn dispatch(command: Command) -> Result<ExitCode, Failure> {
         Command::Run(arguments) => run::run(*arguments).await.map(|()| ExitCode::SUCCESS),
         Command::Plan(options) => plan::plan(&options).await,
         Command::Explain { node, options } => explain::explain(&node, &options).await,
+        Command::Doctor(options) => doctor::doctor(&options).await,
         Command::Completions { shell } => {
-            // Straight to a closed pipe, the generator would panic.
-            let mut script = Vec::new();
-            let name = env!("CARGO_PKG_NAME");
-            clap_complete::generate(shell, &mut Arguments::command(), name, &mut script);
-            output::print(&String::from_utf8_lossy(&script))?;
+            output::print(&completions::script(shell))?;
             Ok(ExitCode::SUCCESS)
         }
     }

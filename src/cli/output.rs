@@ -190,6 +190,12 @@ impl Drop for Progress {
     }
 }
 
+pub async fn with_spinner<T>(what: &'static str, work: impl Future<Output = T>) -> T {
+    let spinner = Progress(ProgressBar::new_spinner().with_message(what));
+    spinner.0.enable_steady_tick(Duration::from_millis(100));
+    work.await
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

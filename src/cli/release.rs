@@ -7,8 +7,9 @@ use serde_json::Value;
 
 use super::args::Controllers;
 use super::output::some_of;
-use super::{Failure, volumes};
-use crate::config::{self, Config, PodFiles};
+use super::volumes;
+use crate::config::{self, Config, Faults, PodFiles};
+use crate::controller::DEFAULT_LEASE_NAME;
 use crate::kubernetes;
 use crate::policy::printable;
 
@@ -91,18 +92,33 @@ impl Release {
         self.flag("--controllers").as_deref().map_or_else(Controllers::all, Controllers::from_list)
     }
 
-    /// The configuration as the pods see it, and where it is kept.
-    pub async fn config(&self, client: &Client) -> Result<(Config, String), Failure> {
+    /// That of the Lease and the TLS Secret.
+    pub fn own_namespace(&self) -> String {
+        self.flag("--namespace").unwrap_or_else(|| self.namespace.clone())
+    }
+
+    pub fn lease_name(&self) -> String {
+        self.flag("--lease-name").unwrap_or_else(|| DEFAULT_LEASE_NAME.into())
+    }
+
+    pub fn logs_command(&self) -> String {
+        format!("kubectl -n {} logs {}/{}", self.namespace, self.kind, self.name)
+    }
+
+    /// The configuration as the pods see it, and where it is kept. The outer error is not to get it.
+    pub async fn config(
+        &self,
+        client: &Client,
+    ) -> anyhow::Result<Result<(Config, String), Faults>> {
         let path = self.flag("--config").or_else(|| self.flag("--cloud-config"));
-        let (bytes, origin) =
-            volumes::read(client, self, &path.unwrap_or_default()).await.map_err(|why| {
-                anyhow!("the configuration of {} {} {why}; pass --config", self.kind, self.name)
-            })?;
+        let (bytes, origin) = volumes::read(client, self, &path.unwrap_or_default())
+            .await
+            .map_err(|why| anyhow!("the configuration of {} {} {why}", self.kind, self.name))?;
         let mut files = PodFiles::new();
         for path in config::files_named(&bytes) {
             let file = volumes::read(client, self, &path).await;
-            files.insert(path, file.map(|(bytes, _)| bytes));
+            files.insert(path, file.map(|(bytes, _)| bytes).map_err(|why| why.to_string()));
         }
-        Ok((config::parse_in_pod(&bytes, &origin, files)?, origin))
+        Ok(config::parse_in_pod(&bytes, &origin, files).map(|config| (config, origin)))
     }
 }

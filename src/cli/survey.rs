@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{anyhow, bail};
 use futures::future::BoxFuture;
 use kube::Client;
 use serde::Serialize;
@@ -58,12 +58,15 @@ impl Survey {
         let (config, controllers) = match file {
             Some(config) => (config, Controllers::all()),
             None => {
-                let advice = |problem| Failure::usage(anyhow!("{problem}; pass --config FILE"));
+                let advice = |problem| Failure::usage(anyhow!("{problem}"));
                 let release = Release::find(&client, options.namespace.as_deref())
                     .await
-                    .map_err(|error| advice(format!("{error:#}; choose a --namespace")))?
-                    .ok_or_else(|| advice("found no installed release".into()))?;
-                (release.config(&client).await?.0, release.controllers())
+                    .map_err(|error| advice(format!("{error:#}; pass --namespace or --config")))?
+                    .ok_or_else(|| advice("found no installed release; pass --config".into()))?;
+                let read = release.config(&client).await;
+                let (config, _) =
+                    read.map_err(|error| advice(format!("{error}; pass --config")))??;
+                (config, release.controllers())
             }
         };
         config.warnings.iter().for_each(output::warn);
@@ -146,7 +149,7 @@ pub fn ensure_complete(regions: &[RegionReport]) -> anyhow::Result<()> {
     if errors.is_empty() {
         return Ok(());
     }
-    Err(anyhow!("{}", errors.join("; "))).context("this holds only while a region is out")
+    bail!("the result is incomplete: {}", errors.join("; "))
 }
 
 /// Many Nodes are evaluated at once so that they share listings, which must not flood the API server.

@@ -16,13 +16,23 @@ struct Source {
     key: String,
 }
 
-/// The content, and where it is kept. An error completes a sentence about the file.
+/// Completes a sentence about the file.
+#[derive(Debug, thiserror::Error)]
+#[error("{why}")]
+pub struct Unread {
+    why: String,
+    /// The pods lack it too.
+    pub is_absent: bool,
+}
+
+/// The content, and where it is kept.
 pub async fn read(
     client: &Client,
     release: &Release,
     path: &str,
-) -> Result<(Vec<u8>, String), String> {
-    let mut fault = "is in no Secret or ConfigMap that the pods mount".to_owned();
+) -> Result<(Vec<u8>, String), Unread> {
+    let why = "is in no Secret or ConfigMap that the pods mount".to_owned();
+    let mut fault = Unread { why, is_absent: false };
     for source in sources(release.pod(), release.container(), Path::new(path)) {
         match fetch(client, &release.namespace, &source).await {
             Ok(found) => return Ok(found),
@@ -37,7 +47,7 @@ pub async fn read_secret(
     namespace: &str,
     name: String,
     key: &str,
-) -> Result<(Vec<u8>, String), String> {
+) -> Result<(Vec<u8>, String), Unread> {
     fetch(client, namespace, &Source { is_secret: true, name, key: key.into() }).await
 }
 
@@ -45,20 +55,24 @@ async fn fetch(
     client: &Client,
     namespace: &str,
     Source { is_secret, name, key }: &Source,
-) -> Result<(Vec<u8>, String), String> {
+) -> Result<(Vec<u8>, String), Unread> {
     let kind = if *is_secret { "Secret" } else { "ConfigMap" };
     let origin = format!("{kind} {namespace}/{name}");
     let path = format!("/api/v1/namespaces/{namespace}/{}s/{name}", kind.to_lowercase());
-    let object = kubernetes::get(client, &path).await.map_err(|error| match error.status {
-        Some(403) => format!("is in the {origin}, which you may not read"),
-        Some(404) => format!("belongs in the {origin}, which does not exist"),
-        _ => format!("is in the {origin}: {error}"),
+    let object = kubernetes::get(client, &path).await.map_err(|error| {
+        let why = match error.status {
+            Some(403) => format!("is in the {origin}, which you may not read"),
+            Some(404) => format!("belongs in the {origin}, which does not exist"),
+            _ => format!("is in the {origin}: {error}"),
+        };
+        Unread { why, is_absent: error.status == Some(404) }
     })?;
     let bytes = match (object["data"][key].as_str(), object["binaryData"][key].as_str()) {
         (Some(plain), _) if !is_secret => Some(plain.into()),
         (data, binary) => data.or(binary).and_then(|it| BASE64_STANDARD.decode(it).ok()),
     };
-    let bytes = bytes.ok_or_else(|| format!("is missing from the {origin}"))?;
+    let bytes = bytes
+        .ok_or_else(|| Unread { why: format!("is missing from the {origin}"), is_absent: true })?;
     Ok((bytes, origin))
 }
 

@@ -17,8 +17,31 @@ const DENIAL: Duration = Duration::from_secs(300);
 /// Each host of a quorate cluster, and whether it is online.
 pub type Members = BTreeMap<Arc<str>, bool>;
 pub type Listing = Vec<(u32, Row)>;
+/// By path, each privilege and whether it reaches the paths below.
+pub type Permissions = BTreeMap<String, BTreeMap<String, bool>>;
 
 impl Via<'_> {
+    /// Such as `8.4.1`. It needs credentials, but no privilege.
+    pub async fn version(&self) -> Result<String, Error> {
+        #[derive(serde::Deserialize)]
+        struct Version {
+            version: String,
+        }
+        let Version { version } = self.get(Call::new("getVersion", &["version"])).await?;
+        Ok(version)
+    }
+
+    /// Our own. A path on which we have none is left out.
+    pub async fn permissions(&self) -> Result<Permissions, Error> {
+        let call = Call::new("getPermissions", &["access", "permissions"]);
+        let paths: BTreeMap<String, BTreeMap<String, wire::Number>> =
+            self.get(Call { limit: LISTING_LIMIT, ..call }).await?;
+        let flags = |privileges: BTreeMap<String, wire::Number>| {
+            privileges.into_iter().map(|(name, flag)| (name, flag.is_set())).collect()
+        };
+        Ok(paths.into_iter().map(|(path, privileges)| (path, flags(privileges))).collect())
+    }
+
     /// Fails unless the host that answers has quorum.
     pub async fn members(&self) -> Result<Members, Error> {
         if self.client.status_denied.lock().is_none_or(|at| at.elapsed() > DENIAL) {

@@ -10,7 +10,7 @@ mod properties;
 mod transport;
 mod wire;
 
-pub use calls::{Listing, Members};
+pub use calls::{Listing, Members, Permissions};
 pub use client::{Client, Via};
 pub use error::{Error, Failure};
 pub use gate::Class;

@@ -56,6 +56,16 @@ impl Https {
         builder.build().map(Self)
     }
 
+    /// The certificate at `url` as DER, trusted or not. No credentials are sent.
+    pub async fn certificate_of(url: &Url) -> Option<Vec<u8>> {
+        crate::tls::install_provider();
+        let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        let client = builder.tls_danger_accept_invalid_certs(true).tls_info(true).build().ok()?;
+        // The start page, as the API holds back its refusal for 3 s.
+        let response = client.get(url.join("/").ok()?).send().await.ok()?;
+        Some(response.extensions().get::<reqwest::tls::TlsInfo>()?.peer_certificate()?.to_vec())
+    }
+
     async fn exchange(&self, request: &Request) -> Result<Reply, Failure> {
         let send = || {
             let mut builder = match &request.form {

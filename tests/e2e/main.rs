@@ -9,6 +9,7 @@ mod common;
 mod install;
 mod lifecycle;
 mod main_job;
+mod operator;
 mod outages;
 mod proxmox_access;
 mod proxmox_load;

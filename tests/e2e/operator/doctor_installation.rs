@@ -1,0 +1,216 @@
+//! Each fault of an installed release. A replica on loopback stands in for its pods.
+
+use std::net::SocketAddr;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use harness::{Authority, Leaf, Port, Replica, Scenario, eventually, lease};
+use jiff::{SignedDuration, Timestamp};
+use proxmox_simulator::{Guest, TOKEN_ID};
+use serde_json::{Value, json};
+
+use super::support::*;
+
+struct Site {
+    scenario: Scenario,
+    replica: Replica,
+}
+
+impl Site {
+    async fn healthy() -> Self {
+        let scenario = scenario().exclusive().build().await;
+        scenario.pve().seed(Guest::vm(100));
+        scenario.configure_cluster(0, json!({"fallback_urls": scenario.pve().server.urls()}));
+        install(&scenario, json!({})).await;
+        let replica = scenario.replica().start().await;
+        let site = Self { scenario, replica };
+        site.set_ready_pods(2).await;
+        site.store_certificate(site.scenario.authority().issue_for_loopback()).await;
+        site.trust(&site.scenario.authority().pem()).await;
+        site.route(site.replica.webhook_address()).await;
+        site.until(|it| it.with("fail").is_empty()).await.assert_healthy();
+        site
+    }
+
+    fn path(&self, group: &str, kind: &str, suffix: &str) -> String {
+        format!("{group}/namespaces/{}/{kind}/{RELEASE}{suffix}", self.scenario.namespace())
+    }
+
+    async fn set_ready_pods(&self, ready: u32) {
+        let status = json!({"status": {"replicas": 2, "readyReplicas": ready}});
+        let path = self.path("/apis/apps/v1", "deployments", "/status");
+        self.scenario.admin().patch(&path, &status).await.success();
+    }
+
+    async fn store_certificate(&self, leaf: Leaf) {
+        let data = json!({"stringData": {"tls.crt": leaf.certificate}});
+        self.scenario
+            .admin()
+            .patch(&self.path("/api/v1", "secrets", "-tls"), &data)
+            .await
+            .success();
+    }
+
+    async fn set_in_webhook(&self, field: &str, value: Value) {
+        let patch = json!([{"op": "add", "path": format!("/webhooks/0/{field}"), "value": value}]);
+        self.scenario.admin().patch(&webhook_path(), &patch).await.success();
+    }
+
+    async fn trust(&self, pem: &str) {
+        self.set_in_webhook("clientConfig/caBundle", BASE64_STANDARD.encode(pem).into()).await;
+    }
+
+    async fn route(&self, address: SocketAddr) {
+        let ca = BASE64_STANDARD.encode(self.scenario.authority().pem());
+        let config = json!({"url": format!("https://{address}/mutate"), "caBundle": ca});
+        self.set_in_webhook("clientConfig", config).await;
+    }
+
+    /// The API server takes a moment to act on a changed role or webhook.
+    async fn until(&self, test: impl Fn(&Diagnosis) -> bool) -> Diagnosis {
+        eventually("doctor sees it", async || {
+            let diagnosis = Diagnosis::of_release(&self.scenario).await;
+            if test(&diagnosis) { Ok(diagnosis) } else { Err(diagnosis) }
+        })
+        .await
+    }
+
+    async fn expect(&self, status: &str, check: &str, cause: &str, fix: &str) {
+        self.until(|diagnosis| diagnosis.says(status, check, cause, fix)).await;
+    }
+}
+
+fn webhook_path() -> String {
+    format!("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/{RELEASE}")
+}
+
+#[tokio::test]
+async fn a_healthy_release_passes_every_check_and_nothing_is_stored() {
+    let site = Site::healthy().await;
+    let text = installed(&site.scenario, &["doctor"]).await.success();
+    assert_line(
+        &text,
+        &["ok", "configuration", &format!("Secret {}/{RELEASE}", site.scenario.namespace())],
+    );
+    assert_line(&text, &["ok", "rbac", "ServiceAccount", RELEASE]);
+    assert_line(&text, &["ok", "leader", site.replica.name()]);
+    assert_line(&text, &["ok", "certificate", "for 127.0.0.1"]);
+    assert_line(&text, &["ok", "dry-run"]);
+    assert_eq!(site.scenario.admin().list("/api/v1/nodes").await, [] as [Value; 0]);
+}
+
+#[tokio::test]
+async fn faults_of_the_pods_their_rights_and_their_leader() {
+    let site = Site::healthy().await;
+    let (admin, namespace) = (site.scenario.admin(), site.scenario.namespace());
+    site.set_ready_pods(1).await;
+    site.expect("warn", "release", "1 of 2 pods ready", "describe pods").await;
+    site.set_ready_pods(0).await;
+    site.expect("fail", "release", "0 of 2 pods ready", "describe pods").await;
+
+    let binding = format!(
+        "/apis/rbac.authorization.k8s.io/v1/namespaces/kube-node-lease/rolebindings/{RELEASE}-kubelet-leases"
+    );
+    admin.delete(&binding).await.success();
+    site.expect("fail", "rbac", "may not get leases in kube-node-lease", "helm upgrade").await;
+
+    site.replica.terminate().await;
+    site.expect("fail", "leader", "nobody holds the Lease", &format!("logs deployment/{RELEASE}"))
+        .await;
+    let stale =
+        lease("proxmox-node-webhook", "old", Timestamp::now() - SignedDuration::from_mins(5));
+    admin
+        .upsert(&format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"), &stale)
+        .await;
+    site.expect("fail", "leader", "was last renewed", "kubectl").await;
+
+    admin.delete(&site.path("/api/v1", "secrets", "")).await.success();
+    site.expect("fail", "configuration", "which does not exist", "--config").await;
+}
+
+#[tokio::test]
+async fn faults_of_the_webhook_and_its_certificate() {
+    let site = Site::healthy().await;
+    let authority = site.scenario.authority();
+    site.store_certificate(authority.issue(&["other.example"])).await;
+    site.expect("fail", "certificate", "is for other.example, not for 127.0.0.1", "logs").await;
+    site.store_certificate(Authority::generate().issue_for_loopback()).await;
+    site.expect("fail", "certificate", "the caBundle does not vouch for", "logs").await;
+    site.store_certificate(expired()).await;
+    site.expect("fail", "certificate", "expired on 2020-01-01", "logs").await;
+    site.scenario.admin().delete(&site.path("/api/v1", "secrets", "-tls")).await.success();
+    site.expect("fail", "certificate", "which does not exist", "logs").await;
+    site.trust("").await;
+    site.expect("fail", "certificate", "caBundle is empty", "logs").await;
+
+    // The pods still have the old token, and the Secret has a good one.
+    site.route(site.replica.webhook_address()).await;
+    site.scenario.pve().set_secret(TOKEN_ID, "rotated");
+    site.expect("fail", "dry-run", "cannot look for a guest", "restart them").await;
+
+    let closed = Port::reserve();
+    site.route(closed.address()).await;
+    site.expect("fail", "dry-run", "without an answer from the webhook", "NetworkPolicy").await;
+    site.set_in_webhook("failurePolicy", "Fail".into()).await;
+    site.expect("fail", "webhook", "failurePolicy Fail", "Ignore").await;
+    site.expect("fail", "dry-run", "refuses a new Node", "webhook or policy").await;
+    site.set_in_webhook("failurePolicy", "Ignore".into()).await;
+    site.set_in_webhook("rules", json!([])).await;
+    site.expect("fail", "webhook", "no rule for creating Nodes", "helm upgrade").await;
+    site.scenario.admin().delete(&webhook_path()).await.success();
+    site.expect("fail", "webhook", "no MutatingWebhookConfiguration", "helm upgrade").await;
+}
+
+fn expired() -> Leaf {
+    let key = rcgen::KeyPair::generate().unwrap();
+    let mut params = rcgen::CertificateParams::new(["127.0.0.1".into()]).unwrap();
+    params.not_after = rcgen::date_time_ymd(2020, 1, 1);
+    Leaf { certificate: params.self_signed(&key).unwrap().pem(), key: key.serialize_pem() }
+}
+
+#[tokio::test]
+async fn other_cloud_controllers_and_a_release_that_only_watches() {
+    let scenario = scenario().exclusive().build().await;
+    scenario.pve().seed(Guest::vm(100));
+    for (name, minutes) in [
+        ("cloud-controller-manager-proxmox", 0),
+        ("k3s-cloud-controller-manager", 0),
+        ("cloud-provider-old", 10),
+    ] {
+        let lease = lease(name, "pod", Timestamp::now() - SignedDuration::from_mins(minutes));
+        scenario
+            .admin()
+            .upsert("/apis/coordination.k8s.io/v1/namespaces/kube-system/leases", &lease)
+            .await;
+    }
+    let incumbent = "proxmox-cloud-controller-manager is running";
+    let diagnosis = Diagnosis::of_file(&scenario).await;
+    diagnosis.assert("warn", "controllers", incumbent, "uninstall");
+    diagnosis.assert(
+        "warn",
+        "controllers",
+        "k3s-cloud-controller-manager",
+        "--disable-cloud-controller",
+    );
+    diagnosis.assert("warn", "controllers", "in the last hour", "delete lease cloud-provider-old");
+
+    install(&scenario, json!({"webhook": {"enabled": false}, "extraArgs": ["--dry-run"]})).await;
+    let diagnosis = Diagnosis::of_release(&scenario).await;
+    diagnosis.assert("fail", "controllers", incumbent, "uninstall");
+    diagnosis.assert("warn", "leader", "--dry-run", "extraArgs");
+    assert_eq!(diagnosis.with("skip"), ["webhook"]);
+}
+
+#[tokio::test]
+async fn a_user_with_few_rights_is_told_what_was_not_checked() {
+    let scenario = scenario().build().await;
+    scenario.pve().seed(Guest::vm(100));
+    let api = scenario.api_server();
+    let token = api.token(scenario.namespace(), "proxmox-node-webhook").await;
+    let mut command = scenario.command();
+    command.args(["doctor", "--config", "config.yaml", "-o", "json"]);
+    command
+        .env("KUBECONFIG", scenario.write_file("own", api.kubeconfig_for(api.address(), &token)));
+    let diagnosis = Diagnosis::from(&harness::output(command).await);
+    diagnosis.assert("warn", "release", "you may not list", "--namespace");
+    assert_eq!(diagnosis.with("fail"), [] as [&str; 0]);
+}

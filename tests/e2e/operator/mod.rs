@@ -1,0 +1,10 @@
+//! What an operator sees: `plan`, `explain`, `doctor`, metrics, alerts and logs.
+
+mod command_line;
+mod doctor_installation;
+mod doctor_proxmox;
+mod explain;
+mod logs;
+mod monitoring;
+mod plan;
+mod support;

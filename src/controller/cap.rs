@@ -26,6 +26,12 @@ impl Cap {
         self.full_until(now).is_none().then(|| *self.taken.push_mut(now))
     }
 
+    /// The minute runs from the answer, as the request may have been slow to arrive.
+    pub fn spend(&mut self, taken: Instant, now: Instant) {
+        self.give_back(taken);
+        self.taken.push(now);
+    }
+
     pub fn give_back(&mut self, taken: Instant) {
         if let Some(index) = self.taken.iter().position(|at| *at == taken) {
             self.taken.remove(index);
@@ -46,5 +52,13 @@ mod tests {
         assert_eq!(cap.full_until(at(91)), Some(at(120)));
         cap.give_back(at(90));
         assert_eq!(cap.full_until(at(91)), None);
+    }
+
+    #[test]
+    fn a_slow_deletion_counts_from_its_answer() {
+        let (mut cap, start) = (Cap::new(1), Instant::now());
+        let (taken, answered) = (cap.take(start).unwrap(), start + Duration::from_secs(3));
+        cap.spend(taken, answered);
+        assert_eq!(cap.full_until(start + WINDOW), Some(answered + WINDOW));
     }
 }

@@ -142,8 +142,9 @@ impl Controller {
         let taken = self.cap.lock().take(Instant::now()).ok_or(WriteError::Outdated)?;
         let outcome = writer.delete(node).await;
         // After any other failure, the Node may have been deleted all the same.
-        if matches!(outcome, Err(WriteError::Outdated)) {
-            self.cap.lock().give_back(taken);
+        match outcome {
+            Err(WriteError::Outdated) => self.cap.lock().give_back(taken),
+            _ => self.cap.lock().spend(taken, Instant::now()),
         }
         outcome.inspect(|()| self.evaluator.nodes.remove(&node.name, &node.uid))
     }

@@ -32,9 +32,11 @@ use crate::telemetry::Metrics;
 
 /// Nodes worked on at once. One that takes longer than `SLOW` no longer counts, so that those
 /// which wait for a dead host do not hold up the rest.
-const AT_ONCE: usize = 32;
+const AT_ONCE: usize = 64;
 const SLOW: Duration = Duration::from_secs(1);
-const WRITES_AT_ONCE: usize = 16;
+/// A busy API server shares its time among requests, so with fewer writes in flight than there are
+/// kubelets registering, taints would pile up.
+const WRITES_AT_ONCE: usize = 64;
 const CENSUS_PAUSE: Duration = Duration::from_millis(500);
 
 /// It lasts for one term as leader, so that the next starts every grace period again.

@@ -3,6 +3,8 @@ CARGO ?= cargo
 TEST_THREADS ?= 12
 HISTORIES ?= 5000
 RELEASE = $(or $(CARGO_TARGET_DIR),target)/release
+# As in the image: static, and alone, so that it has none of the tests' features.
+BUILD_AS_SHIPPED = $(CARGO) rustc --release --bin proxmox-node-webhook -- -C target-feature=+crt-static
 SCRIPTS = .ci/run $(shell find scripts tests -name '*.sh')
 
 .PHONY: help tools demo test test-kubelet model model-long bench soak lint manifests lint-deploy lint-dependencies
@@ -27,15 +29,14 @@ model: ## Check 5,000 random histories; HISTORIES= and FIRST_SEED= choose others
 model-long: ## Check 200,000 random histories
 	$(MAKE) model HISTORIES=200000
 
-# The product is built last and alone, so that it has none of the tests' features.
 bench: tools ## Measure against the targets; PEER=binary measures that too; ARGS=--help lists options
 	$(CARGO) build --release --example bench
-	$(CARGO) build --release
+	$(BUILD_AS_SHIPPED)
 	@$(RELEASE)/examples/bench $(if $(PEER),--peer "$(PEER)") $(ARGS)
 
 soak: tools ## Ten minutes of churn, kills and outages; ARGS=--help lists options
 	$(CARGO) build --release --example soak
-	$(CARGO) build --release
+	$(BUILD_AS_SHIPPED)
 	@$(RELEASE)/examples/soak $(ARGS)
 
 test-kubelet: tools ## Run a real kubelet and containerd, in namespaces of their own (Linux)

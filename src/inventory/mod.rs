@@ -7,6 +7,8 @@ mod listing;
 mod reads;
 mod scan;
 mod search;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

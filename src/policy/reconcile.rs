@@ -215,6 +215,10 @@ fn disown(cx: &mut Context, lookup: &Lookup) {
             let reason = unbound("another Node holds the guest");
             if !is_void {
                 cx.set_annotation(keys::BINDING, None, &reason);
+                // With the binding goes the only sign that this taint is ours to remove.
+                if cx.rules.lifecycle && cx.node.has_taint(keys::SHUTDOWN) {
+                    cx.change(Change::RemoveTaint(keys::SHUTDOWN), reason.clone());
+                }
             }
             reason
         }

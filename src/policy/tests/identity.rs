@@ -68,6 +68,17 @@ fn a_silent_holder_keeps_its_guest_for_the_grace() {
 }
 
 #[test]
+fn the_younger_of_two_holders_loses_all_that_we_wrote() {
+    let mut scene = running();
+    scene.node = Node { created: Some(2), ..scene.register().applied_to(&scene.node) };
+    scene.node.taints.push(Taint { key: keys::SHUTDOWN.into(), ..Taint::default() });
+    let older = Node { name: "w0".into(), created: Some(1), ready: true, ..scene.node.clone() };
+    scene.roster.put(older, scene.now);
+    let node = scene.reconcile_after(0).applied_to(&scene.node);
+    assert_eq!((node.labels.len(), node.annotations.len(), node.taints.len()), (0, 0, 0));
+}
+
+#[test]
 fn annotations_of_a_later_release_are_left_alone() {
     let mut scene = running();
     scene.node.annotations.insert(keys::BINDING.into(), r#"{"version":2,"guest":"?"}"#.into());

@@ -53,8 +53,10 @@ fn words<'a>(text: &'a str, prefix: &str) -> BTreeSet<&'a str> {
     words.filter(|word| word.starts_with(prefix)).collect()
 }
 
-/// Waits until each of the series, named without its prefix, has this value.
-async fn until_measured(replica: &Replica, expected: &[(&str, &[(&str, &str)], f64)]) -> Metrics {
+/// A name without its prefix, labels, and a value.
+type Sample<'a> = (&'a str, &'a [(&'a str, &'a str)], f64);
+
+async fn until_measured(replica: &Replica, expected: &[Sample<'_>]) -> Metrics {
     eventually("the metrics have the expected values", async || {
         let metrics = replica.metrics().await;
         for (name, labels, value) in expected {

@@ -60,17 +60,16 @@ impl From<anyhow::Error> for Failure {
 /// Runs the program with the process's arguments.
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    // The work is waiting, not computing: more threads would only cost memory on a large host.
-    let outcome =
-        match tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build() {
-            Ok(runtime) => {
-                let outcome = runtime.block_on(dispatch(arguments.command));
-                // A name lookup that hangs must not keep the process.
-                runtime.shutdown_background();
-                outcome
-            }
-            Err(error) => Err(anyhow::Error::new(error).context("cannot start the threads").into()),
-        };
+    // The work is waiting, not computing: a second thread would only cost memory and wake-ups.
+    let outcome = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => {
+            let outcome = runtime.block_on(dispatch(arguments.command));
+            // A name lookup that hangs must not keep the process.
+            runtime.shutdown_background();
+            outcome
+        }
+        Err(error) => Err(anyhow::Error::new(error).context("cannot start the runtime").into()),
+    };
     match outcome {
         Ok(code) => code,
         Err(Failure::Usage(message)) => {

@@ -11,10 +11,11 @@ use crate::Options;
 use crate::report::{Report, Target, percentile};
 use crate::world::World;
 
+const REVIEW_TIME: &str = "proxmox_node_webhook_admission_duration_seconds";
 const SAMPLES: usize = 50;
 const WARM_UP: usize = 10;
 /// Lets the work that follows one CREATE end before the next.
-const PAUSE: Duration = Duration::from_millis(40);
+const PAUSE: Duration = Duration::from_millis(60);
 
 /// The controller and the periodic listing are off, so every request is the admission's.
 pub async fn requests(options: &Options, report: &mut Report) {
@@ -61,18 +62,23 @@ pub async fn latency(options: &Options, report: &mut Report) {
         took
     };
     let (mut plain, mut proxmox, mut admitted) = (Vec::new(), Vec::new(), Vec::new());
+    let mut inside = Vec::new();
     for _ in 0..options.runs {
         proxmox.push(p50(&world, read_config).await);
         plain.push(p50(&world, async |guest| create(guest, false).await).await);
         world.clear_nodes().await;
         let (replica, _) = world.start().await;
         admitted.push(p50(&world, async |guest| create(guest, true).await).await);
+        let metrics = replica.metrics().await;
+        let total = |part| metrics.sum(&format!("{REVIEW_TIME}_{part}"), &[]);
+        inside.push(1e3 * total("sum") / total("count"));
         world.stop(replica).await;
         world.clear_nodes().await;
     }
     let floor = report.add("CREATE with no webhook, p50", "ms", plain).median
         + report.add("One Proxmox request, p50", "ms", proxmox).median;
     report.add("CREATE with the webhook, p50", "ms", admitted).target(Target::AtMost(1.25 * floor));
+    report.add("Of that inside the webhook, Proxmox included, mean", "ms", inside);
 }
 
 async fn p50(world: &World, time: impl AsyncFn(&Guest) -> Duration) -> f64 {

@@ -6,7 +6,7 @@ use super::context::Context;
 use super::identity::Match;
 use super::records::Owned;
 use super::wanted_labels::wanted;
-use super::{Change, ClusterView, Code, Node, Reason, keys};
+use super::{Change, ClusterView, Code, Node, Occasion, Reason, keys};
 
 /// Label changes, not yet made.
 #[derive(Default)]
@@ -53,23 +53,32 @@ impl Edits {
 /// The labels that we may change and remove.
 pub fn owned_labels(node: &Node) -> BTreeSet<String> {
     let mut owned = Owned::of(node).labels;
-    // While Proxmox does not answer, admission writes labels, the host's among them, but no record.
-    let is_unrecorded =
-        node.label(keys::HOST).is_some() && node.annotation(keys::BINDING).is_none();
-    let is_ours =
-        |key: &&String| keys::is_private_label(key) || (is_unrecorded && looks_ours(node, key));
-    owned.extend(node.labels.keys().filter(is_ours).cloned());
+    owned.extend(node.labels.keys().filter(|key| keys::is_private_label(key)).cloned());
     owned
 }
 
+/// While Proxmox does not answer, admission writes labels, the host's among them, but no record.
+fn unrecorded_labels(cx: &Context) -> Vec<String> {
+    let stored = match cx.occasion {
+        Occasion::Admission(review) => review.old,
+        _ => Some(&cx.node),
+    };
+    let unrecorded = stored.filter(|node| {
+        node.label(keys::HOST).is_some() && node.annotation(keys::BINDING).is_none()
+    });
+    let ours = unrecorded.map(|node| node.labels.keys().filter(|key| looks_ours(node, key)));
+    ours.into_iter().flatten().cloned().collect()
+}
+
+/// Among the labels that can go stale before the controller gets to record them.
 fn looks_ours(node: &Node, key: &str) -> bool {
+    let value = node.label(key).unwrap_or_default();
     match key {
-        keys::REGION => node.label(key) == node.label(keys::VENDOR_REGION),
-        keys::ZONE => node.label(key) == node.label(keys::VENDOR_ZONE),
-        keys::INSTANCE_TYPE => {
-            node.label(key).is_some_and(|it| it.contains("VCPU-") && it.ends_with("GB"))
+        keys::ZONE | keys::VENDOR_ZONE => {
+            node.labels.contains_key(&format!("{}{value}", keys::GROUP_PREFIX))
         }
-        _ => keys::is_manageable_label(key),
+        keys::INSTANCE_TYPE => value.contains("VCPU-") && value.ends_with("GB"),
+        _ => key.starts_with(keys::GROUP_PREFIX),
     }
 }
 
@@ -86,7 +95,8 @@ pub fn for_guest(cx: &Context, guest: &Match, moved: bool) -> Edits {
     let Some(cluster) = cluster.filter(|_| !node.is_pinned()) else { return pinned(node) };
     let mut wanted =
         wanted(guest, &cluster.ha_groups, node.label(keys::ZONE).is_some(), cx.settings);
-    let owned = owned_labels(node);
+    let mut owned = owned_labels(node);
+    owned.extend(unrecorded_labels(cx));
     let mut edits = Edits { held: std::mem::take(&mut wanted.problems), ..Edits::default() };
     let is_foreign = |key: &str, value: &str| {
         present(node, key).filter(|present| {

@@ -19,6 +19,8 @@ jobs:
           persist-credentials: false
       - name: Check that the tag, the crate and the chart agree
         id: names
+        env:
+          REGISTRY: ${{ vars.REGISTRY }}
         run: |
           version=${GITHUB_REF_NAME#v}
           expect() { grep -qxF "$1" "$2" || { echo "::error file=$2::the tag needs the line '$1'"; exit 1; }; }
@@ -26,7 +28,7 @@ jobs:
           expect "version: $version" charts/proxmox-node-webhook/Chart.yaml
           expect "appVersion: $version" charts/proxmox-node-webhook/Chart.yaml
           echo "version=$version" >>"$GITHUB_OUTPUT"
-          echo "registry=ghcr.io/${GITHUB_REPOSITORY_OWNER,,}" >>"$GITHUB_OUTPUT"
+          echo "registry=${REGISTRY:?set the repository variable REGISTRY}/${GITHUB_REPOSITORY_OWNER,,}" >>"$GITHUB_OUTPUT"
 
   test:
     needs: version
@@ -89,9 +91,9 @@ jobs:
       - uses: docker/setup-buildx-action@v3
       - uses: docker/login-action@v3
         with:
-          registry: ghcr.io
-          username: ${{ github.actor }}
-          password: ${{ github.token }}
+          registry: ${{ vars.REGISTRY }}
+          username: ${{ vars.REGISTRY_USER || github.actor }}
+          password: ${{ secrets.REGISTRY_PASSWORD || github.token }}
       - name: Push the image
         uses: docker/build-push-action@v6
         with:

@@ -19,6 +19,8 @@ use crate::policy::{Fact, Heartbeat, printable};
 /// Shorter than what remains of our Lease when we stop writing, so no write outlives a term.
 pub const DEADLINE: Duration = Duration::from_secs(4);
 pub const INCUMBENT_LEASE: &str = "cloud-controller-manager-proxmox";
+/// A leader renews its Lease every few seconds. The rest allows for clocks that differ.
+pub const LIVE_LEASE: Duration = Duration::from_secs(60);
 const RECENT: Duration = Duration::from_secs(3600);
 
 /// Without a file: `KUBECONFIG`, then `~/.kube/config`, then the pod's service account.

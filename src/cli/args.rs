@@ -163,7 +163,7 @@ pub struct Run {
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     pub log_format: LogFormat,
 
-    /// 4 adds every decision to the log, and 5 every request to Proxmox
+    /// 4 adds admission's doubts and failed reads to the log, and 5 every request to Proxmox
     #[arg(short, long = "v", value_name = "LEVEL", default_value_t = 2)]
     pub verbosity: u8,
 }

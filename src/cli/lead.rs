@@ -9,12 +9,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::controller::{ApiWriter, Controller, Election, Events};
 use crate::evaluate::Evaluator;
-use crate::kubernetes::{ApiLeases, INCUMBENT_LEASE};
+use crate::kubernetes::{ApiLeases, INCUMBENT_LEASE, LIVE_LEASE};
 use crate::policy::{Fact, Rules};
 use crate::telemetry::Metrics;
 
-/// The incumbent renews its Lease every few seconds.
-const LIVE_LEASE: Duration = Duration::from_secs(60);
 const LAST_EVENTS: Duration = Duration::from_secs(1);
 
 /// `lease` is a namespace and a name. A dry run has none, and must not keep a real leader out.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use harness::{Node, Proxmox, Scenario, ScenarioBuilder, keys};
+use harness::{Kubelet, Node, Proxmox, Scenario, ScenarioBuilder, keys};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_proxmox-node-webhook");
 
@@ -47,4 +47,8 @@ pub fn is_untouched(node: &Node) -> bool {
         && node.vmid().is_none()
         && !node.is_bound()
         && !node.provider_id().is_some_and(|id| id.starts_with("proxmox://"))
+}
+
+pub async fn until_label(kubelet: &Kubelet, key: &str, value: Option<&str>) -> Node {
+    kubelet.until(&format!("{key} is {value:?}"), |node| node.label(key) == value).await
 }

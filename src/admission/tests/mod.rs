@@ -1,6 +1,7 @@
 //! For any Node and guest: the patch applies, the API server would store it, and nothing is left.
 
 mod cases;
+mod deadlines;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,7 +23,6 @@ use crate::nodes::Nodes;
 use crate::policy::{Fact, Heartbeat, Rules};
 use crate::telemetry::Metrics;
 use crate::testing::{paused_runtime, seeded, simulated_client};
-use cases::Case;
 
 /// The labels in Kubernetes' own namespaces that NodeRestriction lets a kubelet set.
 const KUBELET_LABELS: [&str; 6] = [
@@ -46,18 +46,16 @@ impl Leases for NeverAsked {
     }
 }
 
-async fn webhook(case: &Case) -> Webhook {
-    let simulator = Simulator::builder().build();
-    simulator.seed(case.guest.clone());
-    let client = simulated_client(&simulator, &simulator.hosts());
-    let inventory = Inventory::new([("lab".into(), client)].into(), Duration::from_secs(10));
+async fn webhook(clusters: &[(&str, &Simulator)], rules: Rules) -> Webhook {
+    let clients = clusters
+        .iter()
+        .map(|(region, pve)| ((*region).into(), simulated_client(pve, &pve.hosts())));
+    let inventory = Inventory::new(clients.collect(), Duration::from_secs(10));
     let running = inventory.clone();
     tokio::spawn(async move { running.run().await });
     inventory.scanned().await;
     let nodes = Nodes::new(Metrics::default());
     nodes.mark_synced();
-    let rules =
-        Rules { settings: case.settings.clone(), cloud_node: case.cloud_node, lifecycle: true };
     Webhook {
         evaluator: Evaluator {
             rules: Arc::new(rules),
@@ -135,7 +133,10 @@ fn assert_storable(before: &Value, after: &Value, through_status: bool) {
 fn every_patch_applies_passes_node_restriction_and_leaves_nothing_for_a_second_pass() {
     let bound = std::cell::Cell::new(0);
     proptest!(seeded(400), |(case in cases::any_case())| paused_runtime().block_on(async {
-        let webhook = webhook(&case).await;
+        let pve = Simulator::builder().build();
+        pve.seed(case.guest.clone());
+        let rules = Rules { settings: case.settings.clone(), cloud_node: case.cloud_node, lifecycle: true };
+        let webhook = webhook(&[("lab", &pve)], rules).await;
         let stored = admit(&webhook, &case.node, None, false).await;
         bound.set(bound.get() + u32::from(stored["metadata"]["annotations"][crate::policy::keys::BINDING].is_string()));
         assert_eq!(admit(&webhook, &stored, None, false).await, stored, "a kubelet's restart");

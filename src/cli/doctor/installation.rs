@@ -8,11 +8,8 @@ use kube::{Api, Client};
 use super::finding::Finding;
 use super::{Site, rbac};
 use crate::cli::release::{Release, text};
-use crate::kubernetes::{ApiLeases, INCUMBENT_LEASE, call, heartbeat};
+use crate::kubernetes::{ApiLeases, INCUMBENT_LEASE, LIVE_LEASE, call, heartbeat};
 use crate::policy::Fact;
-
-/// A Lease is renewed every few seconds. The rest allows for this machine's clock.
-const LIVE_LEASE: Duration = Duration::from_secs(60);
 
 pub async fn check(site: &Site) -> Vec<Finding> {
     let mut findings = vec![Finding::ok("api-server", &site.server)];

@@ -15,7 +15,13 @@ use tokio_rustls::client::TlsStream;
 pub async fn send(s: &Scenario, replica: &Replica, bytes: &[u8]) -> TlsStream<TcpStream> {
     let mut roots = RootCertStore::empty();
     roots.add(CertificateDer::from_pem_slice(s.authority().pem().as_bytes()).unwrap()).unwrap();
-    let config = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+    let provider = rustls::crypto::CryptoProvider::get_default().expect("the harness installs one");
+    let builder = ClientConfig::builder_with_provider(provider.clone());
+    let config = builder
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_root_certificates(roots)
+        .with_no_client_auth();
     let address = replica.webhook_address();
     let (name, tcp) = (ServerName::from(address.ip()), TcpStream::connect(address).await.unwrap());
     let mut stream = TlsConnector::from(Arc::new(config)).connect(name, tcp).await.unwrap();

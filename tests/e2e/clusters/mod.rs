@@ -16,6 +16,8 @@ use std::time::Duration;
 use harness::{Kubelet, Node, Replica, Scenario, stays};
 use serde_json::json;
 
+use crate::common::until_label;
+
 /// A few refreshes: long enough for a controller that wants to write to do so.
 const A_WHILE: Duration = Duration::from_secs(2);
 
@@ -34,10 +36,6 @@ async fn assert_at_rest(s: &Scenario, replica: &Replica) {
 async fn initialize(kubelet: &Kubelet) -> Node {
     kubelet.register().await;
     kubelet.until_initialized().await
-}
-
-async fn until_label(kubelet: &Kubelet, key: &str, value: Option<&str>) -> Node {
-    kubelet.until(&format!("{key} is {value:?}"), |node| node.label(key) == value).await
 }
 
 /// Sets or removes a label as an administrator.

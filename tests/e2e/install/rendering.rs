@@ -130,7 +130,8 @@ async fn every_values_example_in_the_docs_renders() {
 fn the_install_page_names_every_value() {
     let page = fs::read_to_string(repository().join("docs/install.md")).unwrap();
     for key in default_values().as_object().unwrap().keys() {
-        assert!(page.contains(&format!("`{key}")), "docs/install.md does not name {key}");
+        let is_named = ["`", "."].iter().any(|end| page.contains(&format!("`{key}{end}")));
+        assert!(is_named, "docs/install.md does not name {key}");
     }
 }
 

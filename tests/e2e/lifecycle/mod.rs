@@ -20,7 +20,7 @@ use jiff::Timestamp;
 use proxmox_simulator::{Endpoint, Guest};
 use serde_json::json;
 
-use crate::common::{PAST_GRACE, scenario};
+use crate::common::{PAST_GRACE, scenario, until_label};
 
 /// The VM of a [`Stage`]'s Node. It starts on `pve2`, and the product asks `pve1`.
 const VM: u32 = 101;
@@ -130,10 +130,6 @@ async fn assert_kept_for(kubelet: &Kubelet, reason: &str) -> harness::Event {
 async fn assert_kept(kubelet: &Kubelet) {
     let uid = kubelet.node().await.uid().to_owned();
     kubelet.stays(PAST_GRACE, "the Node is kept", |node| node.uid() == uid).await;
-}
-
-async fn until_label(kubelet: &Kubelet, key: &str, value: Option<&str>) -> Node {
-    kubelet.until(&format!("{key} is {value:?}"), |node| node.label(key) == value).await
 }
 
 async fn until_taint(kubelet: &Kubelet, key: &str) -> Node {

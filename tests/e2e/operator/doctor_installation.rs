@@ -135,6 +135,13 @@ async fn faults_of_the_webhook_and_its_certificate() {
     site.expect("fail", "certificate", "is for other.example, not for 127.0.0.1", "logs").await;
     site.store_certificate(Authority::generate().issue_for_loopback()).await;
     site.expect("fail", "certificate", "the caBundle does not vouch for", "logs").await;
+    site.store_certificate(
+        authority.issue_lasting(&["127.0.0.1"], std::time::Duration::from_hours(24)),
+    )
+    .await;
+    site.expect("warn", "certificate", "was not renewed", "logs").await;
+    site.store_certificate(Leaf { certificate: "junk".into(), key: String::new() }).await;
+    site.expect("fail", "certificate", "holds no certificate", "logs").await;
     site.store_certificate(expired()).await;
     site.expect("fail", "certificate", "expired on 2020-01-01", "logs").await;
     site.scenario.admin().delete(&site.path("/api/v1", "secrets", "-tls")).await.success();

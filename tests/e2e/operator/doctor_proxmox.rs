@@ -76,11 +76,14 @@ async fn faults_of_the_certificate() {
         (Certificate::WrongName, "is for pve1, pve1.example.com, not for 127.0.0.1", "those names"),
         (Certificate::OtherIssuer, "issued by CN=Another authority", "pve-root-ca.pem"),
         (Certificate::Expired, "expired on 2020-01-01", "pvecm updatecerts"),
+        (Certificate::NotYetValid, "not valid yet", "check both clocks"),
+        (Certificate::EndsTomorrow, "ends on", "pvecm updatecerts"),
     ] {
         let server = Server::start_with(scenario.pve(), certificate).await.unwrap();
         scenario
             .configure_cluster(0, json!({"url": server.url("pve1"), "ca_data": server.ca_pem()}));
-        Diagnosis::of_file(&scenario).await.assert("fail", "certificate", cause, fix);
+        let status = if certificate == Certificate::EndsTomorrow { "warn" } else { "fail" };
+        Diagnosis::of_file(&scenario).await.assert(status, "certificate", cause, fix);
     }
     scenario
         .configure_cluster(0, json!({"url": scenario.pve().server.url("pve1"), "ca_data": null}));

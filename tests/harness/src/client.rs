@@ -5,7 +5,8 @@ use http::header::{CONTENT_TYPE, WARNING};
 use http::{HeaderMap, Method};
 use serde_json::Value;
 
-use crate::{Node, Watch, http_client};
+use crate::pki::api_server_client;
+use crate::{Node, Watch};
 
 #[derive(Clone)]
 pub struct Client {
@@ -45,7 +46,7 @@ impl Reply {
 impl Client {
     pub fn new(url: &str, ca_pem: &str, token: &str) -> Self {
         Self {
-            http: http_client(ca_pem),
+            http: api_server_client(ca_pem),
             url: url.into(),
             token: token.into(),
             impersonation: HeaderMap::new(),

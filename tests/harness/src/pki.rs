@@ -1,5 +1,7 @@
 //! Throw-away certificates.
 
+use std::time::{Duration, SystemTime};
+
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
     KeyPair, KeyUsagePurpose,
@@ -28,9 +30,14 @@ impl Authority {
 
     /// For these DNS names and IP addresses.
     pub fn issue(&self, names: &[&str]) -> Leaf {
+        self.issue_lasting(names, Duration::from_hours(24 * 365))
+    }
+
+    pub fn issue_lasting(&self, names: &[&str], left: Duration) -> Leaf {
         let names: Vec<_> = names.iter().map(ToString::to_string).collect();
         let mut params = CertificateParams::new(names).expect("valid names");
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        params.not_after = (SystemTime::now() + left).into();
         let key = key();
         let certificate = params.signed_by(&key, &self.0).expect("a certificate");
         Leaf { certificate: certificate.pem(), key: key.serialize_pem() }
@@ -47,13 +54,18 @@ pub(crate) fn key() -> KeyPair {
 
 /// An HTTP client that trusts this CA alone and ignores proxy variables.
 pub fn http_client(ca_pem: &str) -> reqwest::Client {
+    client_builder(ca_pem).build().expect("an HTTP client")
+}
+
+/// The API server closes a spare connection after 32 s, and a request must not race with that.
+pub(crate) fn api_server_client(ca_pem: &str) -> reqwest::Client {
+    let builder = client_builder(ca_pem).pool_idle_timeout(Duration::from_secs(20));
+    builder.build().expect("an HTTP client")
+}
+
+fn client_builder(ca_pem: &str) -> reqwest::ClientBuilder {
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, which tests do not need")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let roots = reqwest::Certificate::from_pem_bundle(ca_pem.as_bytes()).expect("a CA in PEM");
-    reqwest::Client::builder()
-        .no_proxy()
-        .tls_certs_only(roots)
-        .timeout(crate::PATIENCE)
-        .build()
-        .expect("an HTTP client")
+    reqwest::Client::builder().no_proxy().tls_certs_only(roots).timeout(crate::PATIENCE)
 }

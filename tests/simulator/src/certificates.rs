@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType,
@@ -22,6 +23,10 @@ pub enum Certificate {
     OtherIssuer,
     /// Right in all but its dates.
     Expired,
+    /// Valid until tomorrow, as when its automatic renewal has failed.
+    EndsTomorrow,
+    /// Valid only in years to come, as when a clock is wrong.
+    NotYetValid,
 }
 
 pub(crate) struct Authority(CertifiedIssuer<'static, KeyPair>);
@@ -54,8 +59,13 @@ impl Authority {
         params.distinguished_name = subject(&full_name, "Proxmox Virtual Environment");
         params.is_ca = IsCa::ExplicitNoCa;
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-        if kind == Certificate::Expired {
-            params.not_after = rcgen::date_time_ymd(2020, 1, 1);
+        match kind {
+            Certificate::Expired => params.not_after = rcgen::date_time_ymd(2020, 1, 1),
+            Certificate::EndsTomorrow => {
+                params.not_after = (SystemTime::now() + Duration::from_hours(24)).into();
+            }
+            Certificate::NotYetValid => params.not_before = rcgen::date_time_ymd(4000, 1, 1),
+            _ => {}
         }
         let key = KeyPair::generate().map_err(io::Error::other)?;
         let chain = vec![params.signed_by(&key, &self.0).map_err(io::Error::other)?.into()];

@@ -7,11 +7,11 @@ use harness::Process;
 use proxmox_simulator::Guest;
 use tokio::time::{sleep, sleep_until};
 
-use crate::Options;
 use crate::burst::{cpu_per_registration, register};
 use crate::peer::Peer;
 use crate::report::{Report, Target};
 use crate::world::{Names, World};
+use crate::{Options, commands};
 
 const STATUS_PERIOD: Duration = Duration::from_secs(300);
 /// The peer is watched for this part of the idle time. A longer watch could only raise its peak.
@@ -73,6 +73,7 @@ pub async fn large(options: &Options, report: &mut Report) {
         report.add(measure, "MiB", [peak]).target(Target::AtMost(48.0));
     }
     world.stop(replica).await;
+    commands::on_the_fleet(options, &world, report).await;
     compare_memory(options, &world, grown.max(restarted), report).await;
 }
 

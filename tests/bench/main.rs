@@ -2,9 +2,11 @@
 
 mod admission;
 mod burst;
+mod commands;
 mod fleet;
 mod peer;
 mod report;
+mod takeover;
 mod update;
 mod world;
 
@@ -56,8 +58,12 @@ enum Case {
     Small,
     /// Start to ready, then a tenth of the guests register.
     Burst,
-    /// Every guest is a Node: CPU per registration, idle load and memory.
+    /// Every guest is a Node: CPU per registration, idle load, memory, and the commands.
     Fleet,
+    /// Another replica replaces the leader.
+    Takeover,
+    /// The commands give up on a Proxmox that does not answer.
+    Unreachable,
 }
 
 fn seconds(text: &str) -> Result<Duration, std::num::ParseIntError> {
@@ -87,6 +93,8 @@ async fn main() -> anyhow::Result<()> {
             Case::Small => fleet::small(&options, &mut report).await,
             Case::Burst => burst::measure(&options, &mut report).await,
             Case::Fleet => fleet::large(&options, &mut report).await,
+            Case::Takeover => takeover::measure(&options, &mut report).await,
+            Case::Unreachable => commands::with_proxmox_silent(&options, &mut report).await,
         }
         eprintln!("{case:?} took {:.0?}", started.elapsed());
     }

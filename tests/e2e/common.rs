@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use harness::{Kubelet, Node, Proxmox, Scenario, ScenarioBuilder, keys};
+use harness::{Kubelet, Node, Proxmox, Scenario, ScenarioBuilder, keys, repository};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_proxmox-node-webhook");
 
@@ -11,6 +11,10 @@ pub const PAST_GRACE: Duration = Duration::from_secs(5);
 
 pub fn scenario() -> ScenarioBuilder {
     Scenario::builder(BINARY)
+}
+
+pub fn chart() -> String {
+    repository().join("charts/proxmox-node-webhook").display().to_string()
 }
 
 /// Asserts that `node` has the labels and annotations of the guest `vmid` as it is now.

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use harness::{Link, Output, Port, Proxy, command, output, output_with_input};
-use proxmox_simulator::{Fault, Guest};
+use harness::{Link, Output, Port, Proxy, Scenario, command, output, output_with_input};
+use proxmox_simulator::{Fault, Guest, Simulator};
 use serde_json::json;
 
 use super::support::*;
@@ -13,6 +13,15 @@ async fn bare(args: &[&str]) -> Output {
     let mut command = command(BINARY);
     command.args(args);
     output(command).await
+}
+
+/// Runs `script`, in which `$PLAN` is the command for this scenario.
+async fn shell(scenario: &Scenario, script: &str) -> Output {
+    let mut bash = command("bash");
+    bash.args(["-o", "pipefail", "-c", script]).env("TERM", "xterm");
+    bash.env("PLAN", format!("{BINARY} plan --config {}", scenario.config_file().display()));
+    bash.env("KUBECONFIG", scenario.api_server().kubeconfig());
+    output(bash).await
 }
 
 /// The promise is 10 s. Twice that tells a hang from a busy machine.
@@ -50,19 +59,27 @@ async fn colour_is_for_terminals_and_a_closed_pipe_is_no_error() {
     let scenario = scenario().build().await;
     let guest = scenario.pve().seed(Guest::vm(101));
     scenario.kubelet("worker", &guest).register().await;
-    let shell = async |script: &str| {
-        let mut bash = command("bash");
-        bash.args(["-o", "pipefail", "-c", script]).env("TERM", "xterm");
-        bash.env("PLAN", format!("{BINARY} plan --config {}", scenario.config_file().display()));
-        bash.env("KUBECONFIG", scenario.api_server().kubeconfig());
-        output(bash).await
-    };
-    let is_coloured = async |script| shell(script).await.success().contains("\u{1b}[32m");
+    let is_coloured =
+        async |script| shell(&scenario, script).await.success().contains("\u{1b}[32m");
     assert!(is_coloured(r#"script -qec "$PLAN" /dev/null"#).await);
     assert!(!is_coloured(r#"NO_COLOR=1 script -qec "$PLAN" /dev/null"#).await);
     assert!(!is_coloured("$PLAN").await);
-    let cut_short = shell("$PLAN | true").await;
+    let cut_short = shell(&scenario, "$PLAN | true").await;
     assert_eq!((cut_short.code, cut_short.stderr.as_str()), (Some(0), ""));
+}
+
+#[tokio::test]
+async fn a_long_scan_shows_progress_on_a_terminal_only() {
+    let slow = |_| Simulator::builder().service_time(Duration::from_millis(100));
+    let scenario = scenario().proxmox(slow).build().await;
+    for vmid in 100..190 {
+        scenario.pve().seed(Guest::vm(vmid));
+    }
+    let on_terminal = shell(&scenario, r#"script -qec "$PLAN" /dev/null"#).await.success();
+    assert_has(&on_terminal, &["Reading guests [", "/90"]);
+    let piped = shell(&scenario, "$PLAN").await;
+    assert_eq!(piped.stderr, "");
+    assert!(!piped.success().contains("Reading guests"));
 }
 
 #[tokio::test]

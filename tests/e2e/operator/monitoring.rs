@@ -10,10 +10,7 @@ use proxmox_simulator::{Fault, Guest};
 use serde_json::{Value, json};
 
 use super::support::*;
-
-fn chart() -> PathBuf {
-    repository().join("charts/proxmox-node-webhook")
-}
+use crate::common::chart;
 
 async fn template(name: &str, set: &str) -> Output {
     let mut helm = command(tool("helm"));

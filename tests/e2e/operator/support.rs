@@ -1,7 +1,9 @@
 //! A release with no pods, and readers for what the commands print.
 
-use harness::{Output, Scenario, ScenarioBuilder, output, repository};
+use harness::{Output, Scenario, ScenarioBuilder, output};
 use serde_json::{Value, json};
+
+use crate::common::chart;
 
 /// The name of the release's workload, Secret, ServiceAccount and webhook configuration.
 pub const RELEASE: &str = "test-proxmox-node-webhook";
@@ -52,7 +54,7 @@ pub async fn install(scenario: &Scenario, values: Value) {
     json_patch::merge(&mut all, &values);
     let mut helm = scenario.api_server().tool("helm");
     helm.args(["upgrade", "--install", "test", "--namespace", scenario.namespace()]);
-    helm.arg(repository().join("charts/proxmox-node-webhook"));
+    helm.arg(chart());
     helm.arg("--values").arg(scenario.write_file("values.json", all.to_string()));
     output(helm).await.success();
 }

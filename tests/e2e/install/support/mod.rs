@@ -19,16 +19,14 @@ use serde_json::Value;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
+pub use crate::common::chart;
+
 pub const PRODUCT: &str = "proxmox-node-webhook";
 pub const WEBHOOK_CONFIGURATIONS: &str =
     "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
 
 pub fn in_repository(path: &str) -> String {
     repository().join(path).display().to_string()
-}
-
-pub fn chart() -> String {
-    in_repository("charts/proxmox-node-webhook")
 }
 
 pub fn items(array: &Value) -> &[Value] {

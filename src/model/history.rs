@@ -191,8 +191,11 @@ fn new_node(disk: &Disk) -> Node {
 }
 
 fn cluster(region: &str, random: &mut Rng) -> Pve {
+    // The regions share one host name, and differ in the others.
+    let [second, third] = [2, 3].map(|number| format!("{region}{number}"));
     let builder = Simulator::builder()
         .name(region)
+        .hosts(&["pve1", &second, &third])
         .version(random.choice([Version::Pve7, Version::Pve8, Version::Pve9]).unwrap())
         .service_time(Duration::from_millis(random.choice([0, 0, 20]).unwrap()));
     let simulator = if random.u8(..6) == 0 { builder.standalone("pve1") } else { builder }.build();

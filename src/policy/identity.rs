@@ -6,8 +6,8 @@ use super::context::{Asked, Context, together};
 use super::facts::Proof;
 use super::records::Binding;
 use super::{
-    Code, Fact, Guest, GuestConfig, GuestId, Kind, Listed, Power, Reason, Row, Uuid, provider_id,
-    rivals,
+    ClusterView, Code, Fact, Guest, GuestConfig, GuestId, Kind, Listed, Power, Reason, Row, Uuid,
+    provider_id, rivals,
 };
 
 pub enum Lookup<'a> {
@@ -255,8 +255,7 @@ fn confirm<'a>(
     // The listing lags. That matters only if a twin that we have not read could be the one running.
     let listing_will_do = cx.is_admission()
         && guest.row.status == Listed::Running
-        && !cluster.has_unread
-        && cluster.restoring.is_none();
+        && !cx.world.snapshot.clusters.values().any(ClusterView::may_hide_a_guest);
     match if listing_will_do { &Fact::Live(Power::Running) } else { cx.power(id)? } {
         Fact::Live(power) if power.is_on() => Ok(Lookup::Found(guest)),
         Fact::Live(_) => not_running(cx, guest),

@@ -66,16 +66,22 @@ fn unrecorded_labels(cx: &Context) -> Vec<String> {
     let unrecorded = stored.filter(|node| {
         node.label(keys::HOST).is_some() && node.annotation(keys::BINDING).is_none()
     });
-    let ours = unrecorded.map(|node| node.labels.keys().filter(|key| looks_ours(node, key)));
+    let ours = unrecorded.map(|node| node.labels.keys().filter(|key| looks_ours(cx, node, key)));
     ours.into_iter().flatten().cloned().collect()
 }
 
 /// Among the labels that can go stale before the controller gets to record them.
-fn looks_ours(node: &Node, key: &str) -> bool {
+fn looks_ours(cx: &Context, node: &Node, key: &str) -> bool {
     let value = node.label(key).unwrap_or_default();
     match key {
+        // The snapshot's guest may have been a twin in another region.
+        keys::REGION | keys::VENDOR_REGION => {
+            node.label(keys::VENDOR_REGION) == Some(value)
+                && cx.world.snapshot.clusters.contains_key(value)
+        }
         keys::ZONE | keys::VENDOR_ZONE => {
-            node.labels.contains_key(&format!("{}{value}", keys::GROUP_PREFIX))
+            node.label(keys::HOST) == Some(value)
+                || node.labels.contains_key(&format!("{}{value}", keys::GROUP_PREFIX))
         }
         keys::INSTANCE_TYPE => value.contains("VCPU-") && value.ends_with("GB"),
         _ => key.starts_with(keys::GROUP_PREFIX),

@@ -76,6 +76,11 @@ impl ClusterView {
         self.by_uuid.range((uuid, 0)..=(uuid, u32::MAX)).map(|(_, vmid)| *vmid)
     }
 
+    /// Whether a guest may be running here whose UUID we have not read.
+    pub fn may_hide_a_guest(&self) -> bool {
+        self.health != Health::Up || self.has_unread || self.restoring.is_some()
+    }
+
     pub fn is_offline(&self, host: &str) -> bool {
         self.hosts.get(host) == Some(&false)
     }

@@ -23,6 +23,14 @@ fn a_complete_node_costs_the_controller_nothing() {
 }
 
 #[test]
+fn the_listing_does_not_prove_a_guest_running_while_another_region_is_unread() {
+    let mut scene = running();
+    scene.other_regions.push("west".into());
+    scene.register();
+    assert_eq!(scene.asked, [Need::Config(id(101)), Need::Power(id(101))]);
+}
+
+#[test]
 fn the_snapshot_alone_gives_labels_and_nothing_that_needs_proof() {
     let mut scene = Scene { live_config: Some(Fact::Unknown("timeout".into())), ..running() };
     let node = scene.register().applied_to(&scene.node);
@@ -38,6 +46,24 @@ fn a_size_that_came_from_the_snapshot_is_corrected_later() {
     scene.node = outage.register().applied_to(&outage.node);
     let node = scene.reconcile_after(0).applied_to(&scene.node);
     assert_eq!(node.label(keys::INSTANCE_TYPE), Some("6VCPU-8GB"));
+}
+
+#[test]
+fn a_place_that_came_from_a_twin_in_another_region_is_corrected_later() {
+    let place_after = |region: &str| {
+        let mut scene = running();
+        scene.other_regions.push("west".into());
+        for (keys, value) in [
+            (&[keys::REGION, keys::VENDOR_REGION][..], region),
+            (&[keys::HOST, keys::ZONE, keys::VENDOR_ZONE], "west1"),
+        ] {
+            scene.node.labels.extend(keys.iter().map(|key| (key.to_string(), value.into())));
+        }
+        let node = scene.reconcile_after(0).applied_to(&scene.node);
+        [keys::REGION, keys::ZONE].map(|key| node.label(key).unwrap().to_owned())
+    };
+    assert_eq!(place_after("west"), ["lab", "pve1"]);
+    assert_eq!(place_after("not-configured"), ["not-configured", "pve1"]);
 }
 
 #[test]

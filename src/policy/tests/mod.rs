@@ -28,6 +28,8 @@ struct Scene {
     rules: Rules,
     node: Node,
     cluster: ClusterView,
+    /// Configured, and not listed yet.
+    other_regions: Vec<Region>,
     roster: Roster,
     coverage: Fact<()>,
     occupant: Fact<Occupant>,
@@ -48,6 +50,7 @@ impl Scene {
             rules: Rules { settings: Settings::default(), cloud_node: true, lifecycle: true },
             node: Node { name: "w1".into(), system_uuid: Uuid::parse(UUID), ..Node::default() },
             cluster,
+            other_regions: Vec::new(),
             roster: Roster::default(),
             coverage: Fact::Live(()),
             occupant: Fact::Live(Occupant::Free),
@@ -90,7 +93,10 @@ impl Scene {
     }
 
     fn decide(&mut self, occasion: Occasion) -> Decision {
-        let snapshot = Snapshot { clusters: [("lab".into(), self.cluster.clone())].into() };
+        let mut snapshot = Snapshot { clusters: [("lab".into(), self.cluster.clone())].into() };
+        snapshot
+            .clusters
+            .extend(self.other_regions.iter().map(|it| (it.clone(), ClusterView::default())));
         let (mut facts, now) = (Facts::default(), self.now);
         self.asked.clear();
         loop {

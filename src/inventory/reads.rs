@@ -81,7 +81,8 @@ impl Cluster {
     }
 
     async fn occupant_via(&self, via: Via<'_>, vmid: u32) -> Result<Fact<Occupant>, Error> {
-        if via.is_free(vmid).await? {
+        // One read can fall into the instant in which a migration renames the config.
+        if via.is_free(vmid).await? && via.is_free(vmid).await? {
             return Ok(Fact::Live(Occupant::Free));
         }
         Ok(match self.place(vmid) {

@@ -72,3 +72,12 @@ async fn a_member_that_lists_only_itself_has_no_quorum() {
     sleep(REFRESH).await;
     assert!(lab.view(|view| matches!(view.health, Health::Down(_))));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_vmid_that_one_read_misses_is_not_free() {
+    let pve = cluster(3);
+    let inventory = start(&pve, 1).await;
+    pve.miss_once(100);
+    let occupant = inventory.cluster("lab").unwrap().occupant(100).await;
+    assert!(matches!(occupant, Fact::Live(Occupant::Guest(..))), "{occupant:?}");
+}

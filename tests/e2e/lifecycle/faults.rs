@@ -192,9 +192,9 @@ async fn a_vm_missing_from_one_reading() {
 }
 
 #[tokio::test]
-async fn a_vmid_called_free_by_one_reading() {
+async fn a_vmid_called_free_throughout_one_check() {
     let stage = Stage::new().await;
-    stage.pve().inject(Fault::reply(200, "OK", r#"{"data":"101"}"#).path("nextid").times(1));
+    stage.pve().inject(Fault::reply(200, "OK", r#"{"data":"101"}"#).path("nextid").times(2));
     stage.pve().deny(TOKEN_ID, "/vms/101");
     stage.kubelet.until_event("DeletionPending").await;
     assert_kept_for(&stage.kubelet, "GuestExists").await;

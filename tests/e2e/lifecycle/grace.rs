@@ -72,8 +72,8 @@ async fn survives_a_delete_after(change: impl AsyncFnOnce(&Stage)) {
     let stage = Stage::of(scenario().config(json!({"deletion": {"grace": "1ms"}}))).await;
     stage.destroy_while_ready().await;
     stage.pve().inject(Fault::delay(Duration::from_secs(4)).endpoint(Endpoint::NextId));
-    // The first proof starts the grace.
-    tokio::join!(until_asked(stage.pve(), Endpoint::NextId, 2), stage.kubelet.unreachable());
+    // A proof is two requests, and the first proof starts the grace.
+    tokio::join!(until_asked(stage.pve(), Endpoint::NextId, 4), stage.kubelet.unreachable());
 
     change(&stage).await;
     stage.until_write("delete", 409).await;

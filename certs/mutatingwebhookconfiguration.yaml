@@ -11,8 +11,9 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
   annotations:
     cert-manager.io/inject-ca-from: kube-system/proxmox-node-webhook
+# Two entries, so that a registration does not wait for match conditions that only updates need.
 webhooks:
-  - name: cert-manager.proxmox-node-webhook.internal
+  - name: create.cert-manager.proxmox-node-webhook.internal
     admissionReviewVersions: [v1]
     sideEffects: None
     # Never Fail: the Nodes that this webhook runs on must be able to register without it.
@@ -27,7 +28,25 @@ webhooks:
     rules:
       - apiGroups: [""]
         apiVersions: [v1]
-        operations: [CREATE, UPDATE]
+        operations: [CREATE]
+        resources: [nodes]
+        scope: Cluster
+  - name: update.cert-manager.proxmox-node-webhook.internal
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    # Never Fail: the Nodes that this webhook runs on must be able to register without it.
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        name: proxmox-node-webhook
+        namespace: "kube-system"
+        port: 443
+        path: /mutate
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
         resources: [nodes, nodes/status]
         scope: Cluster
     matchConditions:

@@ -9,8 +9,9 @@ metadata:
     app.kubernetes.io/instance: "proxmox-node-webhook"
     app.kubernetes.io/part-of: proxmox-node-webhook
     app.kubernetes.io/version: "0.1.0"
+# Two entries, so that a registration does not wait for match conditions that only updates need.
 webhooks:
-  - name: self-managed.proxmox-node-webhook.internal
+  - name: create.self-managed.proxmox-node-webhook.internal
     admissionReviewVersions: [v1]
     sideEffects: None
     # Never Fail: the Nodes that this webhook runs on must be able to register without it.
@@ -25,7 +26,25 @@ webhooks:
     rules:
       - apiGroups: [""]
         apiVersions: [v1]
-        operations: [CREATE, UPDATE]
+        operations: [CREATE]
+        resources: [nodes]
+        scope: Cluster
+  - name: update.self-managed.proxmox-node-webhook.internal
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    # Never Fail: the Nodes that this webhook runs on must be able to register without it.
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        name: proxmox-node-webhook
+        namespace: "kube-system"
+        port: 443
+        path: /mutate
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
         resources: [nodes, nodes/status]
         scope: Cluster
     matchConditions:

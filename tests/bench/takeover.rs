@@ -22,7 +22,7 @@ pub async fn measure(options: &Options, report: &mut Report) {
     for (what, mishap, most) in mishaps {
         let mut gaps = Vec::new();
         for run in 0..options.runs {
-            let delay = RENEWAL_PERIOD * run.into() / options.runs.into();
+            let delay = RENEWAL_PERIOD * u32::from(run) / u32::from(options.runs);
             gaps.push(gap(&world, delay, mishap).await.as_secs_f64());
         }
         report

@@ -92,19 +92,22 @@ impl World {
             sleep(Duration::from_millis(25)).await;
         }
         let ready_after = started.elapsed();
-        self.scenario.route_webhook_with(replica.webhook_address(), self.shipped_entry()).await;
+        self.scenario
+            .route_webhook_entries(replica.webhook_address(), &self.shipped_entries())
+            .await;
         self.until_at_rest(&replica).await;
         (replica, ready_after)
     }
 
     /// The parts of the shipped webhook configuration that decide what the API server sends us.
-    fn shipped_entry(&self) -> Value {
+    fn shipped_entries(&self) -> Vec<Value> {
         let manifest = include_str!("../../webhook/mutatingwebhookconfiguration.yaml");
         let account = format!("serviceaccount:{}", self.scenario.namespace());
         let manifest = manifest.replace("serviceaccount:kube-system", &account);
         let manifest: Value = serde_saphyr::from_str(&manifest).expect("one YAML document");
-        let keys = ["rules", "matchConditions", "timeoutSeconds"];
-        keys.into_iter().map(|key| (key, manifest["webhooks"][0][key].clone())).collect()
+        let keys = ["name", "rules", "matchConditions", "timeoutSeconds"];
+        let parts = |entry: &Value| keys.into_iter().map(|key| (key, entry[key].clone())).collect();
+        manifest["webhooks"].as_array().expect("entries").iter().map(parts).collect()
     }
 
     /// Leaves a cluster without a webhook, and a free Lease.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use harness::{Kubelet, Node, Proxmox, Scenario, ScenarioBuilder, keys, repository};
+use serde_json::{Value, json};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_proxmox-node-webhook");
 
@@ -15,6 +16,14 @@ pub fn scenario() -> ScenarioBuilder {
 
 pub fn chart() -> String {
     repository().join("charts/proxmox-node-webhook").display().to_string()
+}
+
+/// A JSON patch that sets `field` in both entries of the shipped webhook configuration.
+pub fn in_both_webhooks(field: &str, value: impl Into<Value>) -> Value {
+    let value = value.into();
+    let set =
+        |index| json!({"op": "add", "path": format!("/webhooks/{index}/{field}"), "value": value});
+    json!([set(0), set(1)])
 }
 
 /// Asserts that `node` has the labels and annotations of the guest `vmid` as it is now.

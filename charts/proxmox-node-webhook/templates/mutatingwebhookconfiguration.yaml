@@ -14,33 +14,36 @@ metadata:
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}
+# Two entries, so that a registration does not wait for match conditions that only updates need.
 webhooks:
+  {{- range $operation := list "CREATE" "UPDATE" }}
   {{- /* Named by mode, so that a change of mode drops the caBundle along with its former writer's claim on it. */}}
-  - name: {{ .Values.tls.mode }}.proxmox-node-webhook.internal
+  - name: {{ lower $operation }}.{{ $.Values.tls.mode }}.proxmox-node-webhook.internal
     admissionReviewVersions: [v1]
     sideEffects: None
     # Never Fail: the Nodes that this webhook runs on must be able to register without it.
     failurePolicy: Ignore
-    timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
+    timeoutSeconds: {{ $.Values.webhook.timeoutSeconds }}
     clientConfig:
       service:
         name: {{ $name }}
-        namespace: {{ .Release.Namespace | quote }}
-        port: {{ .Values.webhook.servicePort }}
+        namespace: {{ $.Release.Namespace | quote }}
+        port: {{ $.Values.webhook.servicePort }}
         path: /mutate
-      {{- with .Values.tls.caBundle }}
+      {{- with $.Values.tls.caBundle }}
       caBundle: {{ b64enc . }}
       {{- end }}
     rules:
       - apiGroups: [""]
         apiVersions: [v1]
-        operations: [CREATE, UPDATE]
-        resources: [nodes, nodes/status]
+        operations: [{{ $operation }}]
+        resources: [nodes{{ if eq $operation "UPDATE" }}, nodes/status{{ end }}]
         scope: Cluster
+    {{- if eq $operation "UPDATE" }}
     matchConditions:
       - name: not-our-own-write
         expression: >-
-          request.userInfo.username != 'system:serviceaccount:{{ .Release.Namespace }}:{{ include "proxmox-node-webhook.serviceAccountName" . }}'
+          request.userInfo.username != 'system:serviceaccount:{{ $.Release.Namespace }}:{{ include "proxmox-node-webhook.serviceAccountName" $ }}'
       # Keep every has(): a missing key is an error, and an error skips the webhook silently.
       - name: not-a-heartbeat
         expression: >-
@@ -51,4 +54,6 @@ webhooks:
           (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}) ||
           (has(object.status.nodeInfo.systemUUID) ? object.status.nodeInfo.systemUUID : '') !=
           (has(oldObject.status.nodeInfo.systemUUID) ? oldObject.status.nodeInfo.systemUUID : '')
+    {{- end }}
+  {{- end }}
 {{- end }}

@@ -37,39 +37,51 @@ pub async fn check(client: &Client, release: &Release) -> Vec<Finding> {
         Ok(list) => list,
         Err(error) => return vec![Finding::skip("webhook", format!("not checked: {error}"))],
     };
-    let entries = items(&list["items"])
-        .flat_map(|it| items(&it["webhooks"]).map(|entry| (text(&it["metadata"]["name"]), entry)));
     let is_this_releases = |entry: &Value| {
         let namespace = entry["clientConfig"]["service"]["namespace"].as_str();
         namespace.is_none_or(|namespace| namespace == release.namespace)
     };
-    let Some((name, entry)) = entries.into_iter().find(|(_, entry)| is_this_releases(entry)) else {
+    let Some(own) = items(&list["items"]).find(|it| items(&it["webhooks"]).any(is_this_releases))
+    else {
         let detail =
             "the release has no MutatingWebhookConfiguration, so Nodes register unlabelled";
         return vec![Finding::fail("webhook", detail, RESTORE)];
     };
-    vec![
-        configuration(&name, entry),
-        certificate(client, release, entry).await,
-        probe(client, release, entry).await,
-    ]
+    let mut entries: Vec<_> = items(&own["webhooks"]).collect();
+    let creating = entries.iter().copied().find(|entry| covers(entry, "CREATE"));
+    let mut findings = vec![configuration(&text(&own["metadata"]["name"]), &entries)];
+    entries.dedup_by_key(|entry| entry["clientConfig"].clone());
+    for entry in entries {
+        findings.push(certificate(client, release, entry).await);
+    }
+    findings.push(probe(client, release, creating.unwrap_or(&Value::Null)).await);
+    findings
 }
 
-fn configuration(name: &str, entry: &Value) -> Finding {
+fn covers(entry: &Value, operation: &str) -> bool {
     let has = |list: &Value, wanted: &str| items(list).any(|it| it == wanted || it == "*");
-    let covers =
-        |rule: &Value| has(&rule["resources"], "nodes") && has(&rule["operations"], "CREATE");
+    items(&entry["rules"])
+        .any(|rule| has(&rule["resources"], "nodes") && has(&rule["operations"], operation))
+}
+
+fn configuration(name: &str, entries: &[&Value]) -> Finding {
     let title = format!("MutatingWebhookConfiguration {name}");
-    if entry["failurePolicy"] != "Ignore" {
-        let detail = format!(
-            "{title} has failurePolicy Fail, so no Node can register while the pods are down"
-        );
-        Finding::fail("webhook", detail, format!("set it to Ignore: {RESTORE}"))
-    } else if !items(&entry["rules"]).any(covers) {
-        Finding::fail("webhook", format!("{title} has no rule for creating Nodes"), RESTORE)
-    } else {
-        Finding::ok("webhook", format!("{title} fails open after {}s", entry["timeoutSeconds"]))
+    if entries.iter().any(|entry| entry["failurePolicy"] != "Ignore") {
+        let detail =
+            format!("{title} has failurePolicy Fail, so Nodes are blocked while the pods are down");
+        return Finding::fail("webhook", detail, format!("set it to Ignore: {RESTORE}"));
     }
+    for (operation, doing) in [("CREATE", "creating"), ("UPDATE", "updating")] {
+        if !entries.iter().any(|entry| covers(entry, operation)) {
+            return Finding::fail(
+                "webhook",
+                format!("{title} has no rule for {doing} Nodes"),
+                RESTORE,
+            );
+        }
+    }
+    let timeouts = entries.iter().filter_map(|entry| entry["timeoutSeconds"].as_u64());
+    Finding::ok("webhook", format!("{title} fails open after {}s", timeouts.max().unwrap_or(0)))
 }
 
 /// Judges the stored certificate as the API server judges the one that is served.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::support::{Installation, PRODUCT, Pod, Release, cert_manager, in_repository};
-use crate::common::assert_complete;
+use crate::common::{assert_complete, in_both_webhooks};
 
 #[tokio::test]
 async fn helm_with_a_self_managed_certificate() {
@@ -138,12 +138,12 @@ async fn apply(directory: &str) -> Installation {
     it.put_secret(PRODUCT, json!({"config.yaml": it.config().to_string()})).await;
     kustomize(&it, "apply", directory).await;
     let port = it.service.address().port();
-    let set = |path, value| json!({"op": "replace", "path": path, "value": value});
-    let webhook =
-        [set("/webhooks/0/clientConfig/service/port", port), set("/webhooks/0/timeoutSeconds", 30)];
     let admin = it.scenario.admin();
-    admin.patch(&it.webhook_path(), &json!(webhook)).await.success();
-    admin.patch(&it.service_path(), &json!([set("/spec/ports/0/port", port)])).await.success();
+    for (field, value) in [("clientConfig/service/port", port), ("timeoutSeconds", 30)] {
+        admin.patch(&it.webhook_path(), &in_both_webhooks(field, value)).await.success();
+    }
+    let service = json!([{"op": "replace", "path": "/spec/ports/0/port", "value": port}]);
+    admin.patch(&it.service_path(), &service).await.success();
     it
 }
 

@@ -30,11 +30,17 @@ async fn the_defaults_suit_a_new_cluster() {
     }
     assert_eq!(find(&objects, "PodDisruptionBudget")["spec"]["selector"], deployment["selector"]);
 
-    let webhook = &find(&objects, "MutatingWebhookConfiguration")["webhooks"][0];
-    assert_eq!(webhook["failurePolicy"], "Ignore");
-    assert_eq!(webhook["sideEffects"], "None");
-    assert_eq!(webhook["timeoutSeconds"], 5);
-    assert_eq!(webhook["rules"][0]["resources"], json!(["nodes", "nodes/status"]));
+    let mut rules = Vec::new();
+    for webhook in items(&find(&objects, "MutatingWebhookConfiguration")["webhooks"]) {
+        assert_eq!(webhook["failurePolicy"], "Ignore");
+        assert_eq!(webhook["sideEffects"], "None");
+        assert_eq!(webhook["timeoutSeconds"], 5);
+        rules.extend(
+            items(&webhook["rules"]).iter().map(|it| [&it["operations"], &it["resources"]]),
+        );
+    }
+    let expected = json!([[["CREATE"], ["nodes"]], [["UPDATE"], ["nodes", "nodes/status"]]]);
+    assert_eq!(json!(rules), expected);
     for object in &objects {
         assert_eq!(object["metadata"]["labels"]["app.kubernetes.io/part-of"], PRODUCT, "{object}");
     }

@@ -7,6 +7,7 @@ use harness::{Link, eventually};
 use serde_json::{Value, json};
 
 use super::support::{Installation, Pod, Release, cert_manager, decode, der, served_certificate};
+use crate::common::in_both_webhooks;
 
 #[tokio::test]
 async fn a_secret_volume_changes_by_symlink_swap() {
@@ -69,7 +70,7 @@ async fn emptying_the_secret_starts_afresh_and_a_lost_ca_bundle_comes_back() {
     })
     .await;
 
-    let loss = json!([{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]);
+    let loss = in_both_webhooks("clientConfig/caBundle", Value::Null);
     admin.patch(&it.webhook_path(), &loss).await.success();
     until_only_the_stored_ca_is_trusted().await;
 }

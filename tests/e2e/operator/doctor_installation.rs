@@ -9,6 +9,7 @@ use proxmox_simulator::{Guest, TOKEN_ID};
 use serde_json::{Value, json};
 
 use super::support::*;
+use crate::common::in_both_webhooks;
 
 struct Site {
     scenario: Scenario,
@@ -51,7 +52,7 @@ impl Site {
     }
 
     async fn set_in_webhook(&self, field: &str, value: Value) {
-        let patch = json!([{"op": "add", "path": format!("/webhooks/0/{field}"), "value": value}]);
+        let patch = in_both_webhooks(field, value);
         self.scenario.admin().patch(&webhook_path(), &patch).await.success();
     }
 
@@ -165,6 +166,20 @@ async fn faults_of_the_webhook_and_its_certificate() {
     site.expect("fail", "webhook", "no rule for creating Nodes", "helm upgrade").await;
     site.scenario.admin().delete(&webhook_path()).await.success();
     site.expect("fail", "webhook", "no MutatingWebhookConfiguration", "helm upgrade").await;
+}
+
+#[tokio::test]
+async fn faults_of_the_entry_for_updates_alone() {
+    let site = Site::healthy().await;
+    for (field, value, check, cause, fix) in [
+        ("clientConfig/caBundle", json!(""), "certificate", "caBundle is empty", "logs"),
+        ("rules", json!([]), "webhook", "no rule for updating Nodes", "helm upgrade"),
+        ("failurePolicy", json!("Fail"), "webhook", "failurePolicy Fail", "Ignore"),
+    ] {
+        let patch = json!([{"op": "add", "path": format!("/webhooks/1/{field}"), "value": value}]);
+        site.scenario.admin().patch(&webhook_path(), &patch).await.success();
+        site.expect("fail", check, cause, fix).await;
+    }
 }
 
 fn expired() -> Leaf {

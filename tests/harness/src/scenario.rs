@@ -121,10 +121,16 @@ impl Scenario {
 
     /// The same, with a merge patch over the webhook's entry, such as `{"timeoutSeconds": 1}`.
     pub async fn route_webhook_with(&self, address: SocketAddr, patch: Value) {
+        self.route_webhook_entries(address, &[patch]).await;
+    }
+
+    /// The same, with one entry for each patch.
+    pub async fn route_webhook_entries(&self, address: SocketAddr, patches: &[Value]) {
         let labels = if self.shared { json!({OWNER: self.id}) } else { json!({}) };
-        let mut entry = webhook::entry(address, &self.authority.pem(), labels);
-        json_patch::merge(&mut entry, &patch);
-        webhook::install(&self.admin, &self.id, entry).await;
+        let mut entries =
+            vec![webhook::entry(address, &self.authority.pem(), labels); patches.len()];
+        entries.iter_mut().zip(patches).for_each(|(entry, patch)| json_patch::merge(entry, patch));
+        webhook::install(&self.admin, &self.id, entries).await;
     }
 
     /// The holder of the product's Lease, which starts with a [`Replica::name`].

@@ -42,9 +42,9 @@ pub(crate) fn entry(address: SocketAddr, ca_pem: &str, match_labels: Value) -> V
 
 /// Stores the configuration, and returns once the API server acts on this very revision.
 ///
-/// The proof is a second webhook in the same object, which fails closed on a closed port and matches
+/// The proof is a further webhook in the same object, which fails closed on a closed port and matches
 /// only one dry-run ConfigMap. So the product sees no request that the test did not cause.
-pub(crate) async fn install(admin: &Client, name: &str, entry: Value) {
+pub(crate) async fn install(admin: &Client, name: &str, mut entries: Vec<Value>) {
     let closed = Port::reserve();
     let labels = json!({"harness.test/canary": fastrand::u64(..).to_string()});
     let canary = json!({
@@ -61,7 +61,8 @@ pub(crate) async fn install(admin: &Client, name: &str, entry: Value) {
             "resources": ["configmaps"],
         }],
     });
-    let configuration = json!({"metadata": {"name": name}, "webhooks": [entry, canary]});
+    entries.push(canary);
+    let configuration = json!({"metadata": {"name": name}, "webhooks": entries});
     admin.upsert(CONFIGURATIONS, &configuration).await;
 
     let probe = json!({"metadata": {"name": "canary", "labels": labels}});

@@ -5,6 +5,7 @@ use harness::{Client, eventually};
 use serde_json::{Value, json};
 
 use super::{Installation, WEBHOOK_CONFIGURATIONS, items, text};
+use crate::common::in_both_webhooks;
 
 const GROUP: &str = "/apis/cert-manager.io/v1";
 
@@ -49,11 +50,8 @@ pub async fn issue(installation: &Installation) -> String {
     let data = json!({"tls.crt": leaf.certificate, "tls.key": leaf.key, "ca.crt": authority.pem()});
     installation.put_secret(text(&spec["secretName"]), data).await;
     let path = format!("{WEBHOOK_CONFIGURATIONS}/{}", text(&configuration["metadata"]["name"]));
-    let injection = json!([{
-        "op": "add",
-        "path": "/webhooks/0/clientConfig/caBundle",
-        "value": BASE64_STANDARD.encode(authority.pem()),
-    }]);
+    let injection =
+        in_both_webhooks("clientConfig/caBundle", BASE64_STANDARD.encode(authority.pem()));
     admin.patch(&path, &injection).await.success();
     leaf.certificate
 }

@@ -131,7 +131,11 @@ impl Installation {
     }
 
     pub async fn ca_bundle(&self) -> String {
-        decode(&self.webhook_configuration().await["webhooks"][0]["clientConfig"]["caBundle"])
+        let configuration = self.webhook_configuration().await;
+        let [create, update] = [0, 1]
+            .map(|index| decode(&configuration["webhooks"][index]["clientConfig"]["caBundle"]));
+        assert_eq!(create, update, "both entries trust the same");
+        create
     }
 
     /// Of the one Deployment or DaemonSet.

@@ -49,16 +49,32 @@ pub fn parse(body: &[u8], settings: &Settings) -> Result<Request, Malformed> {
     let Envelope::<Whole> { request } = serde_json::from_slice(body)?;
     let shape = request.object.shape();
     let old = request.old_object.map(|old| old.into_node(settings));
-    // A client can write any creation time into its request, and the older of two Nodes wins.
-    let created = old.as_ref().and_then(|old| old.created);
+    let through_status = request.sub_resource.is_some_and(|name| !name.is_empty());
     Ok(Request {
-        node: Node { created, ..request.object.into_node(settings) },
+        node: as_it_would_be_stored(
+            request.object.into_node(settings),
+            old.clone(),
+            through_status,
+        ),
         shape,
         old,
         user: request.user_info.and_then(|user| user.username).unwrap_or_default(),
-        through_status: request.sub_resource.is_some_and(|name| !name.is_empty()),
+        through_status,
         dry_run: request.dry_run.unwrap_or(false),
     })
+}
+
+/// Only after admission does the API server overrule the creation time that a client sent, and
+/// put back the half of the Node that an update cannot change: its spec, or else its status.
+fn as_it_would_be_stored(sent: Node, old: Option<Node>, through_status: bool) -> Node {
+    let Some(old) = old else { return Node { created: None, ..sent } };
+    let Node { labels, annotations, .. } = sent;
+    if through_status {
+        let Node { system_uuid, rancher_kubelet, ready, addresses, .. } = sent;
+        Node { labels, annotations, system_uuid, rancher_kubelet, ready, addresses, ..old }
+    } else {
+        Node { labels, annotations, provider_id: sent.provider_id, taints: sent.taints, ..old }
+    }
 }
 
 /// serde limits the depth of what it reads, but not of what it skips.

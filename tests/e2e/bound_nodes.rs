@@ -71,6 +71,14 @@ async fn the_annotations_cannot_be_dropped_or_pointed_at_another_vm() {
 }
 
 #[tokio::test]
+async fn a_replace_from_a_manifest_without_status_keeps_what_we_wrote() {
+    let (s, _replica, kubelet) = bound_node().await;
+    let mut manifest = kubelet.manifest().clone();
+    manifest.as_object_mut().unwrap().remove("status");
+    assert_restored(&s, s.admin().put(&kubelet.path(), &manifest).await);
+}
+
+#[tokio::test]
 async fn a_restarting_kubelet_cannot_bring_back_a_hard_coded_zone() {
     let (s, _replica, kubelet) = bound_node().await;
     let before = kubelet.node().await;

@@ -114,3 +114,23 @@ async fn an_ignored_node_claims_no_vm() {
 
     assert_complete(&s.kubelet("b", &vm).register().await, s.pve(), 101);
 }
+
+#[tokio::test]
+async fn what_the_api_server_drops_from_an_update_finds_no_guest() {
+    let s = scenario().build().await;
+    let vm = s.pve().seed(Guest::vm(101));
+    s.pve().seed(Guest::lxc(102));
+    s.keep_controllers_idle().await;
+    let _replica = s.start().await;
+    let stranger = s.kubelet_with_uuid("stranger", "none");
+    stranger.register().await;
+
+    let status = json!({"status": {"nodeInfo": {"systemUUID": vm.uuid}}});
+    let node = stranger.patch(status).await.node();
+    assert!(is_untouched(&node), "{node:?}");
+
+    let id = format!("proxmox://{}/102", s.pve().region);
+    let spec = json!({"metadata": {"labels": {"team": "a"}}, "spec": {"providerID": id}});
+    let node = stranger.patch_status(spec).await.node();
+    assert!(!node.is_bound(), "{node:?}");
+}

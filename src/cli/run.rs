@@ -69,6 +69,7 @@ pub async fn run(arguments: Run) -> Result<(), Failure> {
         certificates: certificates.clone(),
         leaving: shutdown.announced.clone(),
         started: Instant::now(),
+        has_scanned: false.into(),
     };
     let admin = arguments
         .admin_listen

@@ -118,22 +118,20 @@ impl Cluster {
         let mut snapshot = self.shared.snapshot.write();
         let view = snapshot.clusters.entry(self.region.clone()).or_default();
         let state = &mut *self.state.lock();
+        let (was_up, was_scanned) = (view.health == Health::Up, view.scanned);
         let result = change(view, state);
         let covered = state.backlog.covered(Tick(u64::MAX), |host| view.is_offline(host));
         view.has_unread = covered != Some(Fact::Live(()));
-        let has_ended = match view.health {
+        let has_tried_the_first_listed = || {
+            state.is_past_ha_groups()
+                && state.backlog.covered(state.first_listed, |host| view.is_offline(host)).is_some()
+        };
+        view.scanned = match view.health {
             Health::Starting => false,
-            Health::Up => {
-                !view.scanned
-                    && state.is_past_ha_groups()
-                    && state
-                        .backlog
-                        .covered(state.first_listed, |host| view.is_offline(host))
-                        .is_some()
-            }
+            Health::Up => (was_up && was_scanned) || has_tried_the_first_listed(),
             Health::Empty | Health::Down(_) => true,
         };
-        if has_ended && !std::mem::replace(&mut view.scanned, true) {
+        if view.scanned && !was_scanned {
             tracing::info!(
                 region = &*self.region,
                 guests = view.guests().len(),

@@ -16,7 +16,7 @@ pub struct ClusterView {
     /// Each host, and whether it is online.
     pub hosts: BTreeMap<Arc<str>, bool>,
     pub ha_groups: HaGroups,
-    /// Whether the first scan has ended, well or not.
+    /// Whether the first scan has ended, well or not. One that an outage cut short resumes after it.
     pub scanned: bool,
     /// Whether some guest that can be read waits to be.
     pub has_unread: bool,

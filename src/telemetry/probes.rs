@@ -1,6 +1,7 @@
 //! `/healthz`, `/readyz` and `/metrics`.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::Router;
@@ -31,6 +32,8 @@ pub struct Probes {
     pub certificates: Option<Certificates>,
     pub leaving: CancellationToken,
     pub started: Instant,
+    /// A scan that resumes after an outage must not take a serving replica out of the Service.
+    pub has_scanned: AtomicBool,
 }
 
 type Shared = State<Arc<(Probes, Registry)>>;
@@ -46,7 +49,8 @@ impl Probes {
     }
 
     fn not_ready_because(&self) -> Option<&'static str> {
-        let is_scanning = self.inventory.snapshot().clusters.values().any(|view| !view.scanned);
+        let is_scanned = self.inventory.snapshot().clusters.values().all(|view| view.scanned);
+        let is_scanning = !self.has_scanned.fetch_or(is_scanned, Ordering::Relaxed) && !is_scanned;
         if self.leaving.is_cancelled() {
             Some("shutting down\n")
         } else if !self.nodes.is_synced() {

@@ -38,6 +38,19 @@ async fn it_does_not_wait_for_ever_on_a_cluster_that_hangs() {
 }
 
 #[tokio::test]
+async fn it_stays_ready_when_a_failed_first_scan_resumes() {
+    let s = scenario().build().await;
+    s.pve().seed(Guest::vm(100));
+    let outage = s.pve().inject(Fault::status(500));
+    let replica = s.replica().start().await;
+    s.pve().inject(Fault::hang().endpoint(Endpoint::Config));
+    s.pve().remove_fault(outage);
+    let is_read = |request: &Logged| request.endpoint == Endpoint::Config;
+    eventually("the scan resumes", async || s.pve().requests().iter().any(is_read)).await;
+    assert_eq!(replica.probe("/readyz").await.map(|(status, _)| status), Some(200));
+}
+
+#[tokio::test]
 async fn it_waits_for_the_nodes() {
     let s = scenario().build().await;
     let replica = s.replica().behind_proxy().spawn().await;

@@ -2,6 +2,7 @@
 
 mod cases;
 mod deadlines;
+mod first_scan;
 
 use std::sync::Arc;
 use std::time::Duration;

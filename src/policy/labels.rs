@@ -64,7 +64,7 @@ fn unrecorded_labels(cx: &Context) -> Vec<String> {
         _ => Some(&cx.node),
     };
     let unrecorded = stored.filter(|node| {
-        node.label(keys::HOST).is_some() && node.annotation(keys::BINDING).is_none()
+        node.label(keys::HOST).is_some() && !Owned::of(node).labels.contains(keys::HOST)
     });
     let ours = unrecorded.map(|node| node.labels.keys().filter(|key| looks_ours(cx, node, key)));
     ours.into_iter().flatten().cloned().collect()

@@ -40,12 +40,16 @@ fn the_snapshot_alone_gives_labels_and_nothing_that_needs_proof() {
 
 #[test]
 fn a_size_that_came_from_the_snapshot_is_corrected_later() {
-    let mut outage = Scene { live_config: Some(Fact::Unknown("timeout".into())), ..running() };
-    let resized = GuestConfig { cpus: Some(6), ..config(Some(UUID)) };
-    let mut scene = Scene::new().with_guest(101, Listed::Running, resized);
-    scene.node = outage.register().applied_to(&outage.node);
-    let node = scene.reconcile_after(0).applied_to(&scene.node);
-    assert_eq!(node.label(keys::INSTANCE_TYPE), Some("6VCPU-8GB"));
+    let void = Binding { guest: id(7), uuid: Uuid::parse(OTHER_UUID) };
+    for binding in [None, Some(void)] {
+        let mut outage = Scene { live_config: Some(Fact::Unknown("timeout".into())), ..running() };
+        let resized = GuestConfig { cpus: Some(6), ..config(Some(UUID)) };
+        let mut scene = Scene::new().with_guest(101, Listed::Running, resized);
+        scene.node = outage.register().applied_to(&outage.node);
+        scene.node.annotations.extend(binding.map(|it| (keys::BINDING.into(), it.encode())));
+        let node = scene.reconcile_after(0).applied_to(&scene.node);
+        assert_eq!(node.label(keys::INSTANCE_TYPE), Some("6VCPU-8GB"));
+    }
 }
 
 #[test]

@@ -48,7 +48,7 @@ pub async fn check(client: &Client, release: &Release) -> Vec<Finding> {
         return vec![Finding::fail("webhook", detail, RESTORE)];
     };
     let mut entries: Vec<_> = items(&own["webhooks"]).collect();
-    let creating = entries.iter().copied().find(|entry| covers(entry, "CREATE"));
+    let creating = entries.iter().copied().find(|entry| covers(entry, "nodes", "CREATE"));
     let mut findings = vec![configuration(&text(&own["metadata"]["name"]), &entries)];
     entries.dedup_by_key(|entry| entry["clientConfig"].clone());
     for entry in entries {
@@ -58,10 +58,17 @@ pub async fn check(client: &Client, release: &Release) -> Vec<Finding> {
     findings
 }
 
-fn covers(entry: &Value, operation: &str) -> bool {
-    let has = |list: &Value, wanted: &str| items(list).any(|it| it == wanted || it == "*");
-    items(&entry["rules"])
-        .any(|rule| has(&rule["resources"], "nodes") && has(&rule["operations"], operation))
+fn covers(entry: &Value, resource: &str, operation: &str) -> bool {
+    let has =
+        |list: &Value, any_of: &[&str]| items(list).any(|it| any_of.iter().any(|one| it == one));
+    let wildcards: &[&str] = match resource {
+        "nodes" => &["*", "*/*"],
+        _ => &["nodes/*", "*/status", "*/*"],
+    };
+    items(&entry["rules"]).any(|rule| {
+        (has(&rule["resources"], &[resource]) || has(&rule["resources"], wildcards))
+            && has(&rule["operations"], &[operation, "*"])
+    })
 }
 
 fn configuration(name: &str, entries: &[&Value]) -> Finding {
@@ -71,13 +78,13 @@ fn configuration(name: &str, entries: &[&Value]) -> Finding {
             format!("{title} has failurePolicy Fail, so Nodes are blocked while the pods are down");
         return Finding::fail("webhook", detail, format!("set it to Ignore: {RESTORE}"));
     }
-    for (operation, doing) in [("CREATE", "creating"), ("UPDATE", "updating")] {
-        if !entries.iter().any(|entry| covers(entry, operation)) {
-            return Finding::fail(
-                "webhook",
-                format!("{title} has no rule for {doing} Nodes"),
-                RESTORE,
-            );
+    for (resource, operation, what) in [
+        ("nodes", "CREATE", "creating Nodes"),
+        ("nodes", "UPDATE", "updating Nodes"),
+        ("nodes/status", "UPDATE", "nodes/status, through which kubelets change labels"),
+    ] {
+        if !entries.iter().any(|entry| covers(entry, resource, operation)) {
+            return Finding::fail("webhook", format!("{title} has no rule for {what}"), RESTORE);
         }
     }
     let timeouts = entries.iter().filter_map(|entry| entry["timeoutSeconds"].as_u64());

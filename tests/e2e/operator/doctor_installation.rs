@@ -173,6 +173,7 @@ async fn faults_of_the_entry_for_updates_alone() {
     let site = Site::healthy().await;
     for (field, value, check, cause, fix) in [
         ("clientConfig/caBundle", json!(""), "certificate", "caBundle is empty", "logs"),
+        ("rules/0/resources", json!(["nodes"]), "webhook", "no rule for nodes/status", "helm"),
         ("rules", json!([]), "webhook", "no rule for updating Nodes", "helm upgrade"),
         ("failurePolicy", json!("Fail"), "webhook", "failurePolicy Fail", "Ignore"),
     ] {

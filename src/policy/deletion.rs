@@ -252,6 +252,7 @@ fn uuid_is_on_no_guest(cx: &mut Context, id: &GuestId, relist: bool) -> Asked<Ve
 pub fn gap_in_scan(cx: &Context, id: &GuestId, relist: bool) -> Asked<Option<String>> {
     Ok(cx.search(relist)?.clusters.iter().find_map(|(region, covered)| {
         let health = &cx.world.snapshot.clusters.get(region)?.health;
+        // A cluster may really be empty, and must not keep the dead Nodes of all others.
         let counts = *region == id.region || matches!(health, Health::Up | Health::Starting);
         let cause = covered.proven().err().filter(|_| counts)?;
         Some(format!("region {region} was not fully read: {cause}"))

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use harness::http_client;
+use harness::{Metrics, http_client};
 use proxmox_simulator::{Guest, TOKEN_ID, TOKEN_SECRET};
 use serde_json::json;
 use tokio::time::sleep;
@@ -12,6 +12,7 @@ use crate::report::{Report, Target, percentile};
 use crate::world::World;
 
 const REVIEW_TIME: &str = "proxmox_node_webhook_admission_duration_seconds";
+const CALL_TIME: &str = "apiserver_admission_webhook_admission_duration_seconds";
 const SAMPLES: usize = 50;
 const WARM_UP: usize = 10;
 /// Lets the work that follows one CREATE end before the next.
@@ -63,6 +64,7 @@ pub async fn latency(options: &Options, report: &mut Report) {
     };
     let (mut plain, mut proxmox, mut admitted) = (Vec::new(), Vec::new(), Vec::new());
     let mut inside = Vec::new();
+    let (seconds_before, calls_before) = webhook_calls(&world).await;
     for _ in 0..options.runs {
         proxmox.push(p50(&world, read_config).await);
         plain.push(p50(&world, async |guest| create(guest, false).await).await);
@@ -78,7 +80,18 @@ pub async fn latency(options: &Options, report: &mut Report) {
     let floor = report.add("CREATE with no webhook, p50", "ms", plain).median
         + report.add("One Proxmox request, p50", "ms", proxmox).median;
     report.add("CREATE with the webhook, p50", "ms", admitted).target(Target::AtMost(1.25 * floor));
+    let (seconds, calls) = webhook_calls(&world).await;
+    let call = 1e3 * (seconds - seconds_before) / (calls - calls_before);
+    report.add("Of that the call, as the API server times it, mean", "ms", [call]);
     report.add("Of that inside the webhook, Proxmox included, mean", "ms", inside);
+}
+
+/// The seconds that the API server has spent calling webhooks for a CREATE, and how many calls.
+async fn webhook_calls(world: &World) -> (f64, f64) {
+    let text = world.scenario.admin().get("/metrics").await.success();
+    let metrics = Metrics { text: text.as_str().expect("metrics are text").into() };
+    let total = |part| metrics.sum(&format!("{CALL_TIME}_{part}"), &[("operation", "CREATE")]);
+    (total("sum"), total("count"))
 }
 
 async fn p50(world: &World, time: impl AsyncFn(&Guest) -> Duration) -> f64 {

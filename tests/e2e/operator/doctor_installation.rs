@@ -227,13 +227,27 @@ async fn other_cloud_controllers_and_a_release_that_only_watches() {
 async fn a_user_with_few_rights_is_told_what_was_not_checked() {
     let scenario = scenario().build().await;
     scenario.pve().seed(Guest::vm(100));
-    let api = scenario.api_server();
-    let token = api.token(scenario.namespace(), "proxmox-node-webhook").await;
-    let mut command = scenario.command();
-    command.args(["doctor", "--config", "config.yaml", "-o", "json"]);
-    command
-        .env("KUBECONFIG", scenario.write_file("own", api.kubeconfig_for(api.address(), &token)));
-    let diagnosis = Diagnosis::from(&harness::output(command).await);
+    let token = scenario.api_server().token(scenario.namespace(), "proxmox-node-webhook").await;
+    let diagnosis = diagnosis_by(&scenario, &token).await;
     diagnosis.assert("warn", "release", "you may not list", "--namespace");
     assert_eq!(diagnosis.with("fail"), [] as [&str; 0]);
+}
+
+#[tokio::test]
+async fn a_user_who_may_not_list_nodes() {
+    let scenario = scenario().build().await;
+    scenario.pve().seed(Guest::vm(100));
+    let (api, account) = (scenario.api_server(), json!({"metadata": {"name": "nobody"}}));
+    let accounts = format!("/api/v1/namespaces/{}/serviceaccounts", scenario.namespace());
+    scenario.admin().post(&accounts, &account).await.success();
+    let diagnosis = diagnosis_by(&scenario, &api.token(scenario.namespace(), "nobody").await).await;
+    diagnosis.assert("fail", "nodes", "forbidden", "may list Nodes");
+}
+
+async fn diagnosis_by(scenario: &Scenario, token: &str) -> Diagnosis {
+    let api = scenario.api_server();
+    let mut command = scenario.command();
+    command.args(["doctor", "--config", "config.yaml", "-o", "json"]);
+    command.env("KUBECONFIG", scenario.write_file("own", api.kubeconfig_for(api.address(), token)));
+    Diagnosis::from(&harness::output(command).await)
 }

@@ -2,7 +2,7 @@
 
 use harness::{Port, Scenario, ScenarioBuilder};
 use proxmox_simulator::Privilege::{self, SysAudit, VmAudit};
-use proxmox_simulator::{Certificate, Fault, Guest, Server, TOKEN_ID, USERNAME, Version};
+use proxmox_simulator::{Certificate, Endpoint, Fault, Guest, Server, TOKEN_ID, USERNAME, Version};
 use serde_json::json;
 
 use super::support::*;
@@ -185,6 +185,30 @@ async fn quorum_and_fallback_urls() {
         "3 hosts but one URL",
         "fallback_urls",
     );
+}
+
+#[tokio::test]
+async fn a_host_that_accepts_the_token_and_then_fails() {
+    let scenario = healthy(scenario()).await;
+    for (endpoint, check) in [(Endpoint::ClusterStatus, "quorum"), (Endpoint::Resources, "guests")]
+    {
+        scenario.pve().clear_faults();
+        scenario.pve().inject(Fault::reply(500, "ipcc_send_rec failed", "").endpoint(endpoint));
+        let diagnosis = Diagnosis::of_file(&scenario).await;
+        diagnosis.assert("fail", check, "ipcc_send_rec failed", "journalctl -u pveproxy");
+    }
+}
+
+#[tokio::test]
+async fn a_system_without_roots() {
+    let scenario = healthy(scenario()).await;
+    scenario.configure_cluster(0, json!({"ca_data": null}));
+    let mut command = scenario.command();
+    command.args(["doctor", "--config", "config.yaml", "-o", "json"]);
+    command.env("KUBECONFIG", scenario.api_server().kubeconfig());
+    command.env("SSL_CERT_FILE", scenario.write_file("roots.pem", "")).env_remove("SSL_CERT_DIR");
+    let diagnosis = Diagnosis::from(&harness::output(command).await);
+    diagnosis.assert("fail", "certificate", "cannot load the trusted CAs", "ca_file");
 }
 
 #[tokio::test]

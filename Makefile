@@ -7,7 +7,7 @@ RELEASE = $(or $(CARGO_TARGET_DIR),target)/release
 BUILD_AS_SHIPPED = $(CARGO) rustc --release --bin proxmox-node-webhook -- -C target-feature=+crt-static
 SCRIPTS = .ci/run $(shell find scripts tests -name '*.sh')
 
-.PHONY: help tools demo test test-kubelet model model-long bench soak lint manifests lint-deploy lint-dependencies
+.PHONY: help tools demo test test-kubelet model model-long bench soak lint manifests lint-deploy lint-dependencies check-install
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -61,6 +61,5 @@ lint-deploy: ## Check the chart, the manifests made from it, and the workflows
 lint-dependencies: ## Check the licences and sources of crates, and that none is banned
 	deny=$$(scripts/tools.sh cargo-deny) && "$$deny" --locked check licenses bans sources
 
-.PHONY: check-install
 check-install: ## Check that cargo install works, from the package and from a git URL
 	CARGO=$(CARGO) scripts/check-install.sh

@@ -1,11 +1,15 @@
 //! What the unit tests of several modules share.
 
+use std::time::Duration;
+
 use futures::future::BoxFuture;
 use proptest::test_runner::{Config, RngSeed};
 use proxmox_simulator::{Simulator, TOKEN_ID, TOKEN_SECRET};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::config::{Cluster, Credentials, SecretSource, Trust};
+use crate::inventory::Inventory;
+use crate::policy::Region;
 use crate::proxmox::{Client, Failure, Reply, Request, Transport};
 use crate::telemetry::Metrics;
 
@@ -34,6 +38,18 @@ pub fn simulated_client(simulator: &Simulator, hosts: &[String]) -> Client {
         },
     };
     Client::new(&cluster, Box::new(Core(simulator.clone())), Metrics::default())
+}
+
+/// An inventory that runs in the background, once its first scan has ended.
+pub async fn scanned_inventory(
+    clients: impl IntoIterator<Item = (Region, Client)>,
+    refresh_interval: Duration,
+) -> Inventory {
+    let inventory = Inventory::new(clients.into_iter().collect(), refresh_interval);
+    let running = inventory.clone();
+    tokio::spawn(async move { running.run().await });
+    inventory.scanned().await;
+    inventory
 }
 
 struct Core(Simulator);

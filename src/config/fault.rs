@@ -20,16 +20,18 @@ pub struct Fault {
     pub warning: bool,
 }
 
+impl Fault {
+    /// Where and what, without the fix.
+    pub fn detail(&self) -> String {
+        let line = self.line.map(|line| format!(", line {line}")).unwrap_or_default();
+        let key = self.key.as_ref().map(|key| format!(": {key}")).unwrap_or_default();
+        format!("{}{line}{key}: {}", self.origin, self.problem)
+    }
+}
+
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.origin)?;
-        if let Some(line) = self.line {
-            write!(f, ", line {line}")?;
-        }
-        if let Some(key) = &self.key {
-            write!(f, ": {key}")?;
-        }
-        write!(f, ": {}; {}", self.problem, self.fix)
+        write!(f, "{}; {}", self.detail(), self.fix)
     }
 }
 

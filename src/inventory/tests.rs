@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 use super::{Inventory, Query};
 use crate::policy::{Fact, Health, Occupant, Uuid};
 use crate::proxmox::Class;
-use crate::testing::simulated_client;
+use crate::testing::{scanned_inventory, simulated_client};
 
 const REFRESH: Duration = Duration::from_secs(10);
 
@@ -22,11 +22,7 @@ fn cluster(guests: u32) -> Simulator {
 
 async fn start(pve: &Simulator, urls: usize) -> Inventory {
     let client = simulated_client(pve, &pve.hosts()[..urls]);
-    let inventory = Inventory::new([("lab".into(), client)].into(), REFRESH);
-    let running = inventory.clone();
-    tokio::spawn(async move { running.run().await });
-    inventory.scanned().await;
-    inventory
+    scanned_inventory([("lab".into(), client)], REFRESH).await
 }
 
 #[tokio::test(start_paused = true)]

@@ -7,6 +7,7 @@ mod pair;
 mod self_managed;
 mod stored;
 mod trust;
+pub mod x509;
 
 use std::fmt;
 use std::sync::Arc;

@@ -9,6 +9,8 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 use x509_parser::extensions::GeneralName;
 
+use super::x509;
+
 #[derive(Clone)]
 pub struct Pair {
     pub key: Arc<CertifiedKey>,
@@ -31,14 +33,9 @@ impl Pair {
 
         let (_, parsed) = x509_parser::parse_x509_certificate(&certificate)
             .map_err(|_| anyhow!("the certificate is not valid X.509"))?;
-        // X.509's "never" lies a day beyond the last instant that `Timestamp` holds.
-        let instant = |seconds| Timestamp::from_second(seconds).unwrap_or(Timestamp::MAX);
-        let not_before = instant(parsed.validity().not_before.timestamp());
-        let not_after = instant(parsed.validity().not_after.timestamp());
-        let alternative_names = parsed.subject_alternative_name().ok().flatten();
-        let dns_names = alternative_names
+        let [not_before, not_after] = x509::validity(&parsed);
+        let dns_names = x509::alternative_names(&parsed)
             .iter()
-            .flat_map(|extension| &extension.value.general_names)
             .filter_map(|name| {
                 if let GeneralName::DNSName(name) = name { Some((*name).to_owned()) } else { None }
             })

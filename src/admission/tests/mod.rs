@@ -18,12 +18,11 @@ use tokio::time::Instant;
 
 use super::Webhook;
 use crate::evaluate::Evaluator;
-use crate::inventory::Inventory;
 use crate::kubernetes::Leases;
 use crate::nodes::Nodes;
 use crate::policy::{Fact, Heartbeat, Rules};
 use crate::telemetry::Metrics;
-use crate::testing::{paused_runtime, seeded, simulated_client};
+use crate::testing::{paused_runtime, scanned_inventory, seeded, simulated_client};
 
 /// The labels in Kubernetes' own namespaces that NodeRestriction lets a kubelet set.
 const KUBELET_LABELS: [&str; 6] = [
@@ -51,10 +50,7 @@ async fn webhook(clusters: &[(&str, &Simulator)], rules: Rules) -> Webhook {
     let clients = clusters
         .iter()
         .map(|(region, pve)| ((*region).into(), simulated_client(pve, &pve.hosts())));
-    let inventory = Inventory::new(clients.collect(), Duration::from_secs(10));
-    let running = inventory.clone();
-    tokio::spawn(async move { running.run().await });
-    inventory.scanned().await;
+    let inventory = scanned_inventory(clients, Duration::from_secs(10)).await;
     let nodes = Nodes::new(Metrics::default());
     nodes.mark_synced();
     Webhook {

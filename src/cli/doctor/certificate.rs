@@ -5,6 +5,8 @@ use std::net::IpAddr;
 use jiff::{SignedDuration, Timestamp};
 use x509_parser::extensions::GeneralName;
 
+use crate::tls::x509;
+
 pub struct Certificate {
     pub issuer: String,
     pub names: Vec<String>,
@@ -24,13 +26,12 @@ impl Certificate {
             }
             _ => None,
         };
-        let names = parsed.subject_alternative_name().ok().flatten();
-        let instant = |seconds| Timestamp::from_second(seconds).unwrap_or(Timestamp::MAX);
+        let [not_before, not_after] = x509::validity(&parsed);
         Some(Self {
             issuer: parsed.issuer().to_string(),
-            names: names.iter().flat_map(|it| &it.value.general_names).filter_map(name).collect(),
-            not_before: instant(parsed.validity().not_before.timestamp()),
-            not_after: instant(parsed.validity().not_after.timestamp()),
+            names: x509::alternative_names(&parsed).iter().filter_map(name).collect(),
+            not_before,
+            not_after,
         })
     }
 

@@ -120,10 +120,7 @@ async fn installed_config(site: Option<&Site>) -> Loaded {
 
 fn described(loaded: Result<(Config, String), Faults>) -> Loaded {
     let finding = |fault: &Fault| {
-        let line = fault.line.map(|line| format!(", line {line}")).unwrap_or_default();
-        let key = fault.key.as_ref().map(|key| format!(": {key}")).unwrap_or_default();
-        let detail = format!("{}{line}{key}: {}", fault.origin, fault.problem);
-        Finding::warn("configuration", detail, &fault.fix).fatal_if(!fault.warning)
+        Finding::warn("configuration", fault.detail(), &fault.fix).fatal_if(!fault.warning)
     };
     match loaded {
         Ok((config, origin)) => {

@@ -27,6 +27,9 @@ const RESTORE: &str = "run `helm upgrade`, or apply the manifests again";
 /// The API server waits for a webhook for 30 s at most.
 const LONGEST_PROBE: Duration = Duration::from_secs(35);
 const UNANSWERED: &str = "unanswered";
+/// The ways in which a rule can name each resource.
+const NODES: &[&str] = &["nodes", "*", "*/*"];
+const STATUS: &[&str] = &["nodes/status", "nodes/*", "*/status", "*/*"];
 
 pub async fn check(client: &Client, release: &Release) -> Vec<Finding> {
     if release.has_switch("--no-webhook") {
@@ -48,7 +51,7 @@ pub async fn check(client: &Client, release: &Release) -> Vec<Finding> {
         return vec![Finding::fail("webhook", detail, RESTORE)];
     };
     let mut entries: Vec<_> = items(&own["webhooks"]).collect();
-    let creating = entries.iter().copied().find(|entry| covers(entry, "nodes", "CREATE"));
+    let creating = entries.iter().copied().find(|entry| covers(entry, NODES, "CREATE"));
     let mut findings = vec![configuration(&text(&own["metadata"]["name"]), &entries)];
     entries.dedup_by_key(|entry| entry["clientConfig"].clone());
     for entry in entries {
@@ -58,16 +61,11 @@ pub async fn check(client: &Client, release: &Release) -> Vec<Finding> {
     findings
 }
 
-fn covers(entry: &Value, resource: &str, operation: &str) -> bool {
+fn covers(entry: &Value, spellings: &[&str], operation: &str) -> bool {
     let has =
         |list: &Value, any_of: &[&str]| items(list).any(|it| any_of.iter().any(|one| it == one));
-    let wildcards: &[&str] = match resource {
-        "nodes" => &["*", "*/*"],
-        _ => &["nodes/*", "*/status", "*/*"],
-    };
     items(&entry["rules"]).any(|rule| {
-        (has(&rule["resources"], &[resource]) || has(&rule["resources"], wildcards))
-            && has(&rule["operations"], &[operation, "*"])
+        has(&rule["resources"], spellings) && has(&rule["operations"], &[operation, "*"])
     })
 }
 
@@ -79,9 +77,9 @@ fn configuration(name: &str, entries: &[&Value]) -> Finding {
         return Finding::fail("webhook", detail, format!("set it to Ignore: {RESTORE}"));
     }
     for (resource, operation, what) in [
-        ("nodes", "CREATE", "creating Nodes"),
-        ("nodes", "UPDATE", "updating Nodes"),
-        ("nodes/status", "UPDATE", "nodes/status, through which kubelets change labels"),
+        (NODES, "CREATE", "creating Nodes"),
+        (NODES, "UPDATE", "updating Nodes"),
+        (STATUS, "UPDATE", "nodes/status, through which kubelets change labels"),
     ] {
         if !entries.iter().any(|entry| covers(entry, resource, operation)) {
             return Finding::fail("webhook", format!("{title} has no rule for {what}"), RESTORE);

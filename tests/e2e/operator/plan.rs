@@ -207,7 +207,7 @@ async fn without_a_file_the_release_and_its_volumes_are_read() {
     let ca = scenario.pve().server.ca_pem();
     let files = json!({"token_secret": null, "token_secret_file": token_file, "ca_data": null, "ca_file": "/ca/root.pem"});
     scenario.configure_cluster(0, files);
-    let own = json!({"own.yaml": configuration(&scenario).to_string()});
+    let own = json!({"own.yaml": scenario.configuration().to_string()});
     for (kind, object) in [
         ("secrets", json!({"metadata": {"name": "own"}, "stringData": own})),
         (

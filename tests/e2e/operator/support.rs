@@ -44,13 +44,9 @@ pub fn items(list: &Value) -> &[Value] {
     list.as_array().expect("a list")
 }
 
-pub fn configuration(scenario: &Scenario) -> Value {
-    serde_json::from_slice(&std::fs::read(scenario.config_file()).unwrap()).unwrap()
-}
-
 /// Installs or upgrades the chart with the scenario's configuration, under `values`.
 pub async fn install(scenario: &Scenario, values: Value) {
-    let mut all = json!({"config": configuration(scenario)});
+    let mut all = json!({"config": scenario.configuration()});
     json_patch::merge(&mut all, &values);
     let mut helm = scenario.api_server().tool("helm");
     helm.args(["upgrade", "--install", "test", "--namespace", scenario.namespace()]);

@@ -185,6 +185,11 @@ impl Scenario {
         command
     }
 
+    /// The configuration as it stands in its file.
+    pub fn configuration(&self) -> Value {
+        self.config.lock().clone()
+    }
+
     /// Runs a subcommand such as `["explain", name]` as the administrator, with this configuration.
     pub async fn cli(&self, args: &[&str]) -> Output {
         let mut command = self.command();

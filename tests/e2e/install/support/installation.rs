@@ -47,8 +47,7 @@ impl Installation {
 
     /// The scenario's configuration file: its simulator and its short timings.
     pub fn config(&self) -> Value {
-        let file = std::fs::read_to_string(self.scenario.config_file()).unwrap();
-        serde_json::from_str(&file).unwrap()
+        self.scenario.configuration()
     }
 
     /// Installs or upgrades with `values` over the scenario's configuration, and returns the notes.

@@ -120,7 +120,8 @@ async fn pinned_labels_are_the_administrators_until_unpinned() {
     let kubelet = s.join("w1", &vm).await;
     let pin = |value: Value| json!({"metadata": {"annotations": {keys::PIN_LABELS: value}}});
 
-    kubelet.patch(pin("true".into())).await.success();
+    let pinned = kubelet.patch(pin("true".into())).await.node();
+    kubelet.until_cached(&pinned).await;
     let edited = kubelet.patch(labels(json!({keys::ZONE: "pve2", keys::HOST: null}))).await;
     assert_eq!(edited.warnings, [""; 0]);
     s.pve().migrate(101, "pve3");

@@ -212,6 +212,14 @@ impl Kubelet {
         self.until("the Node is bound and untainted", Node::is_initialized).await
     }
 
+    /// Waits until the API server's watch cache has `node`. A patch is first tried on the cached
+    /// revision, and the warnings of that try reach the client even if the try is discarded.
+    pub async fn until_cached(&self, node: &Node) {
+        let path = format!("{}?resourceVersion={}", self.path(), node.resource_version());
+        eventually("the revision is cached", async || self.admin.get(&path).await.is_success())
+            .await;
+    }
+
     pub async fn until_deleted(&self) {
         eventually("the Node is deleted", async || self.find().await.map_or(Ok(()), Err)).await;
     }

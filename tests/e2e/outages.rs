@@ -88,9 +88,12 @@ async fn a_cluster_known_to_be_down_is_not_waited_for() {
 async fn the_api_servers_timeout_cuts_a_longer_deadline_short() {
     let s = scenario().config(json!({"admission": {"deadline": "25s"}})).build().await;
     let kubelet = s.kubelet("w1", &s.pve().seed(Guest::vm(101)));
+    let first = s.kubelet("first", &s.pve().seed(Guest::vm(102)));
     let replica = s.replica().start().await;
     let impatient = json!({"timeoutSeconds": 4, "failurePolicy": "Fail"});
     s.route_webhook_with(replica.webhook_address(), impatient).await;
+    // The product leaves one second to spare, which a first TLS handshake can use up.
+    first.register().await;
 
     s.pve().inject(Fault::hang());
     assert_eq!(kubelet.register().await.zone(), Some("pve1"));

@@ -76,7 +76,7 @@ impl Election {
             pause = match timeout_at(term.ends(), self.attempt()).await {
                 Ok(Some(true)) => {
                     *term.0.lock() = sent;
-                    RENEW_PAUSE
+                    RENEW_PAUSE.saturating_sub(sent.0.elapsed())
                 }
                 Ok(None) => POLL_PAUSE / 2,
                 Ok(Some(false)) | Err(_) => return,
@@ -122,6 +122,15 @@ impl Election {
     }
 
     async fn claim(&mut self) -> Result<bool, Error> {
+        // Renewing without a read keeps the term alive while the API server is slow.
+        if let Some((seen, _)) = &self.seen
+            && holder(seen) == Some(&self.identity)
+        {
+            match self.write(Some(seen.clone())).await {
+                Err(error) if matches!(error.status, Some(404 | 409)) => {}
+                outcome => return outcome.map(|()| true),
+            }
+        }
         let stored = call(self.api.get_opt(&self.name)).await?;
         // A Lease that was deleted may still have a holder who has not noticed.
         if let Some(stored) = &stored
@@ -136,6 +145,11 @@ impl Election {
         if is_taken {
             return Ok(false);
         }
+        self.write(stored).await.map(|()| true)
+    }
+
+    /// Stores the Lease as ours, unless it has changed since it was `stored`.
+    async fn write(&mut self, stored: Option<Lease>) -> Result<(), Error> {
         let exists = stored.is_some();
         let mut lease = stored.unwrap_or_default();
         let is_renewal = holder(&lease) == Some(&self.identity);
@@ -149,13 +163,12 @@ impl Election {
         }
         spec.lease_duration_seconds = Some(DURATION.as_secs() as i32);
         spec.renew_time = now;
-        // Both fail if the Lease changed since it was read.
         let written = match exists {
             true => call(self.api.replace(&self.name, &PostParams::default(), &lease)).await?,
             false => call(self.api.create(&PostParams::default(), &lease)).await?,
         };
         self.seen = Some((written, Instant::now()));
-        Ok(true)
+        Ok(())
     }
 }
 

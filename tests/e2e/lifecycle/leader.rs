@@ -2,15 +2,17 @@
 
 use std::time::Duration;
 
-use harness::{Kubelet, Link, Replica, Scenario, Write, keys};
+use harness::{Kubelet, Link, Replica, Scenario, Write, eventually, keys};
 use jiff::Timestamp;
 use proxmox_simulator::Endpoint;
+use serde_json::json;
 use tokio::time::sleep;
 
 use super::{LONG_GRACE, Stage, VM, assert_waited, deleted_by, seed, until_asked, until_label};
 use crate::common::scenario;
 
 const LEASE_DURATION: Duration = Duration::from_secs(15);
+const NAME: &str = "proxmox-node-webhook";
 const LEADER: &str = "proxmox_node_webhook_leader";
 
 /// Two replicas, of which `old` leads.
@@ -84,6 +86,21 @@ fn stored(s: &Scenario, replica: &Replica, resource: &str) -> Vec<Write> {
     writes.filter(|write| write.resource == resource && write.status < 300).collect()
 }
 
+fn lease_path(s: &Scenario) -> String {
+    format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases/{NAME}", s.namespace())
+}
+
+fn rbac_path(s: &Scenario, kind: &str) -> String {
+    format!("/apis/rbac.authorization.k8s.io/v1/namespaces/{}/{kind}", s.namespace())
+}
+
+/// Waits for two renewals, as one may have begun earlier.
+async fn until_renewed(stage: &Stage) {
+    let renewals = || stored(&stage.s, &stage.replica, "leases").len();
+    let goal = renewals() + 2;
+    eventually("the Lease is renewed twice", async || renewals() >= goal).await;
+}
+
 /// Keeps resizing the VM, so that whoever thinks it leads has something to write.
 async fn with_work<T>(s: &Scenario, task: impl Future<Output = T>) -> T {
     let mut task = std::pin::pin!(task);
@@ -134,16 +151,57 @@ async fn sigterm_releases_the_lease() {
 #[tokio::test]
 async fn a_leader_that_cannot_renew_stops_writing_although_it_could() {
     let stage = Stage::new().await;
-    let (s, namespace) = (&stage.s, stage.s.namespace());
-    let bindings =
-        format!("/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}/rolebindings");
-    s.admin().delete(&bindings).await.success();
+    let s = &stage.s;
+    s.admin().delete(&rbac_path(s, "rolebindings")).await.success();
     with_work(s, sleep(LEASE_DURATION + Duration::from_secs(4))).await;
 
     let renewed = stored(s, &stage.replica, "leases").pop().expect("a renewal").at;
     let written = s.node_writes(&stage.replica).pop().expect("a write").at;
     assert!(renewed < written && written < renewed + LEASE_DURATION, "{renewed} {written}");
     assert!(stage.replica.log().contains("compare our RBAC with the chart's"));
+}
+
+#[tokio::test]
+async fn a_renewal_needs_no_read() {
+    let stage = Stage::new().await;
+    let s = &stage.s;
+    let rule =
+        json!({"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["update"]});
+    let role = json!({"metadata": {"name": "renew"}, "rules": [rule]});
+    let binding = json!({
+        "metadata": {"name": "renew"},
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "renew"},
+        "subjects": [{"kind": "ServiceAccount", "name": NAME}],
+    });
+    let bindings = rbac_path(s, "rolebindings");
+    s.admin().post(&rbac_path(s, "roles"), &role).await.success();
+    s.admin().post(&bindings, &binding).await.success();
+    s.admin().delete(&format!("{bindings}?fieldSelector=metadata.name!=renew")).await.success();
+    let product = s.api_server().client(&s.api_server().token(s.namespace(), NAME).await);
+    eventually("reading is refused", async || product.get(&lease_path(s)).await.status == 403)
+        .await;
+
+    until_renewed(&stage).await;
+}
+
+#[tokio::test]
+async fn a_leader_outlasts_an_edited_or_deleted_lease_but_yields_to_another_holder() {
+    let stage = Stage::new().await;
+    let (admin, lease) = (stage.s.admin(), lease_path(&stage.s));
+    admin.patch(&lease, &json!({"metadata": {"labels": {"team": "a"}}})).await.success();
+    until_renewed(&stage).await;
+    assert_eq!(admin.get(&lease).await.success()["metadata"]["labels"]["team"], "a");
+
+    admin.delete(&lease).await.success();
+    until_renewed(&stage).await;
+    assert!(!stage.replica.log().contains("lost the Lease"));
+
+    let taken = Timestamp::now();
+    admin.patch(&lease, &json!({"spec": {"holderIdentity": "another"}})).await.success();
+    stage.replica.until_logged("lost the Lease").await;
+    stage.s.until_leading(&stage.replica).await;
+    let regained = admin.get(&lease).await.success()["spec"]["acquireTime"].take();
+    assert_waited(taken, regained.as_str().unwrap().parse().unwrap(), LEASE_DURATION);
 }
 
 #[tokio::test]

@@ -36,6 +36,10 @@ impl Term {
     fn ends(&self) -> Instant {
         self.0.lock().0 + RENEW_DEADLINE
     }
+
+    fn until_renewal(&self) -> Duration {
+        RENEW_PAUSE.saturating_sub(self.0.lock().0.elapsed())
+    }
 }
 
 pub struct Election {
@@ -70,13 +74,13 @@ impl Election {
 
     /// Renews the Lease, and returns when the term is over.
     pub async fn hold(&mut self, term: &Term) {
-        let mut pause = RENEW_PAUSE;
+        let mut pause = term.until_renewal();
         while timeout_at(term.ends(), sleep(pause)).await.is_ok() && term.is_certain() {
             let sent = (Instant::now(), SystemTime::now());
             pause = match timeout_at(term.ends(), self.attempt()).await {
                 Ok(Some(true)) => {
                     *term.0.lock() = sent;
-                    RENEW_PAUSE.saturating_sub(sent.0.elapsed())
+                    term.until_renewal()
                 }
                 Ok(None) => POLL_PAUSE / 2,
                 Ok(Some(false)) | Err(_) => return,
@@ -122,8 +126,10 @@ impl Election {
     }
 
     async fn claim(&mut self) -> Result<bool, Error> {
-        // Renewing without a read keeps the term alive while the API server is slow.
-        if let Some((seen, _)) = &self.seen
+        // Renewing without a read keeps the term alive while the API server is slow. After a
+        // fault, what we saw may be out of date.
+        if self.last_fault.is_none()
+            && let Some((seen, _)) = &self.seen
             && holder(seen) == Some(&self.identity)
         {
             match self.write(Some(seen.clone())).await {

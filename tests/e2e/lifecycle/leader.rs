@@ -87,7 +87,7 @@ fn stored(s: &Scenario, replica: &Replica, resource: &str) -> Vec<Write> {
 }
 
 fn lease_path(s: &Scenario) -> String {
-    format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases/{NAME}", s.namespace())
+    format!("{}/{NAME}", s.leases())
 }
 
 fn rbac_path(s: &Scenario, kind: &str) -> String {
@@ -165,8 +165,11 @@ async fn a_leader_that_cannot_renew_stops_writing_although_it_could() {
 async fn a_renewal_needs_no_read() {
     let stage = Stage::new().await;
     let s = &stage.s;
+    let product = s.api_server().client(&s.api_server().token(s.namespace(), NAME).await);
+    // The product never lists here; that right only shows when the role is in force.
+    let verbs = ["update", "list"];
     let rule =
-        json!({"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["update"]});
+        json!({"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": verbs});
     let role = json!({"metadata": {"name": "renew"}, "rules": [rule]});
     let binding = json!({
         "metadata": {"name": "renew"},
@@ -176,8 +179,8 @@ async fn a_renewal_needs_no_read() {
     let bindings = rbac_path(s, "rolebindings");
     s.admin().post(&rbac_path(s, "roles"), &role).await.success();
     s.admin().post(&bindings, &binding).await.success();
+    eventually("the role is in force", async || product.get(&s.leases()).await.is_success()).await;
     s.admin().delete(&format!("{bindings}?fieldSelector=metadata.name!=renew")).await.success();
-    let product = s.api_server().client(&s.api_server().token(s.namespace(), NAME).await);
     eventually("reading is refused", async || product.get(&lease_path(s)).await.status == 403)
         .await;
 

@@ -164,7 +164,8 @@ impl Scenario {
         });
     }
 
-    fn leases(&self) -> String {
+    /// The path of the Leases in the product's namespace.
+    pub fn leases(&self) -> String {
         format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases", self.namespace)
     }
 

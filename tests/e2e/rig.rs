@@ -25,7 +25,7 @@ async fn a_played_kubelet_is_held_to_node_restriction() {
 #[tokio::test]
 async fn the_products_user_has_few_rights() {
     let s = scenario().build().await;
-    let token = s.api_server().token(s.namespace(), "proxmox-node-webhook").await;
+    let token = s.token().await;
     let product = s.api_server().client(&token);
     assert_eq!(product.get("/api/v1/nodes").await.status, 200);
     assert_eq!(product.get("/api/v1/secrets").await.status, 403);

@@ -12,7 +12,6 @@ use super::{LONG_GRACE, Stage, VM, assert_waited, deleted_by, seed, until_asked,
 use crate::common::scenario;
 
 const LEASE_DURATION: Duration = Duration::from_secs(15);
-const NAME: &str = "proxmox-node-webhook";
 const LEADER: &str = "proxmox_node_webhook_leader";
 
 /// Two replicas, of which `old` leads.
@@ -86,12 +85,8 @@ fn stored(s: &Scenario, replica: &Replica, resource: &str) -> Vec<Write> {
     writes.filter(|write| write.resource == resource && write.status < 300).collect()
 }
 
-fn lease_path(s: &Scenario) -> String {
-    format!("{}/{NAME}", s.leases())
-}
-
-fn rbac_path(s: &Scenario, kind: &str) -> String {
-    format!("/apis/rbac.authorization.k8s.io/v1/namespaces/{}/{kind}", s.namespace())
+fn role_bindings(s: &Scenario) -> String {
+    format!("/apis/rbac.authorization.k8s.io/v1/namespaces/{}/rolebindings", s.namespace())
 }
 
 /// Waits for two renewals, as one may have begun earlier.
@@ -152,7 +147,7 @@ async fn sigterm_releases_the_lease() {
 async fn a_leader_that_cannot_renew_stops_writing_although_it_could() {
     let stage = Stage::new().await;
     let s = &stage.s;
-    s.admin().delete(&rbac_path(s, "rolebindings")).await.success();
+    s.admin().delete(&role_bindings(s)).await.success();
     with_work(s, sleep(LEASE_DURATION + Duration::from_secs(4))).await;
 
     let renewed = stored(s, &stage.replica, "leases").pop().expect("a renewal").at;
@@ -165,23 +160,12 @@ async fn a_leader_that_cannot_renew_stops_writing_although_it_could() {
 async fn a_renewal_needs_no_read() {
     let stage = Stage::new().await;
     let s = &stage.s;
-    let product = s.api_server().client(&s.api_server().token(s.namespace(), NAME).await);
+    let product = s.api_server().client(&s.token().await);
     // The product never lists here; that right only shows when the role is in force.
-    let verbs = ["update", "list"];
-    let rule =
-        json!({"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": verbs});
-    let role = json!({"metadata": {"name": "renew"}, "rules": [rule]});
-    let binding = json!({
-        "metadata": {"name": "renew"},
-        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "renew"},
-        "subjects": [{"kind": "ServiceAccount", "name": NAME}],
-    });
-    let bindings = rbac_path(s, "rolebindings");
-    s.admin().post(&rbac_path(s, "roles"), &role).await.success();
-    s.admin().post(&bindings, &binding).await.success();
-    eventually("the role is in force", async || product.get(&s.leases()).await.is_success()).await;
-    s.admin().delete(&format!("{bindings}?fieldSelector=metadata.name!=renew")).await.success();
-    eventually("reading is refused", async || product.get(&lease_path(s)).await.status == 403)
+    let kept = s.grant_on_leases(&["list", "update"]).await;
+    let others = format!("{}?fieldSelector=metadata.name!={kept}", role_bindings(s));
+    s.admin().delete(&others).await.success();
+    eventually("reading is refused", async || product.get(&s.lease_path()).await.status == 403)
         .await;
 
     until_renewed(&stage).await;
@@ -190,7 +174,7 @@ async fn a_renewal_needs_no_read() {
 #[tokio::test]
 async fn a_leader_outlasts_an_edited_or_deleted_lease_but_yields_to_another_holder() {
     let stage = Stage::new().await;
-    let (admin, lease) = (stage.s.admin(), lease_path(&stage.s));
+    let (admin, lease) = (stage.s.admin(), stage.s.lease_path());
     admin.patch(&lease, &json!({"metadata": {"labels": {"team": "a"}}})).await.success();
     until_renewed(&stage).await;
     assert_eq!(admin.get(&lease).await.success()["metadata"]["labels"]["team"], "a");

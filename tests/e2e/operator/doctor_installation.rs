@@ -227,7 +227,7 @@ async fn other_cloud_controllers_and_a_release_that_only_watches() {
 async fn a_user_with_few_rights_is_told_what_was_not_checked() {
     let scenario = scenario().build().await;
     scenario.pve().seed(Guest::vm(100));
-    let token = scenario.api_server().token(scenario.namespace(), "proxmox-node-webhook").await;
+    let token = scenario.token().await;
     let diagnosis = diagnosis_by(&scenario, &token).await;
     diagnosis.assert("warn", "release", "you may not list", "--namespace");
     assert_eq!(diagnosis.with("fail"), [] as [&str; 0]);

@@ -1,12 +1,12 @@
 //! The product's own user, with no more rights than it is documented to need.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{Client, eventually};
 
 pub(crate) const NAME: &str = "proxmox-node-webhook";
 const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
-const LEASES: (&str, &str) = ("coordination.k8s.io", "leases");
+pub(crate) const LEASES: (&str, &str) = ("coordination.k8s.io", "leases");
 
 /// Creates `namespace` and the ServiceAccount in it, and returns once its rights are in force.
 pub(crate) async fn create(admin: &Client, namespace: &str) {
@@ -23,27 +23,36 @@ pub(crate) async fn create(admin: &Client, namespace: &str) {
         (Some(namespace), LEASES, &["get", "create", "update"]),
     ];
     let grants = rights.into_iter().enumerate().map(async |(index, (scope, resource, verbs))| {
-        let role = format!("harness-{index}");
-        let rule = json!({"apiGroups": [resource.0], "resources": [resource.1], "verbs": verbs});
-        bind(admin, namespace, scope, &role, rule).await;
-        until_allowed(admin, namespace, scope, resource, verbs[0]).await;
+        grant(admin, namespace, scope, &format!("harness-{index}"), resource, verbs).await;
     });
     futures::future::join_all(grants).await;
 }
 
-async fn bind(admin: &Client, namespace: &str, scope: Option<&str>, role: &str, rule: Value) {
+/// Returns the name of the binding, once the first of `verbs` is allowed.
+pub(crate) async fn grant(
+    admin: &Client,
+    namespace: &str,
+    scope: Option<&str>,
+    role: &str,
+    resource: (&str, &str),
+    verbs: &[&str],
+) -> String {
+    let rule = json!({"apiGroups": [resource.0], "resources": [resource.1], "verbs": verbs});
     let object = json!({"metadata": {"name": role}, "rules": [rule]});
     admin.upsert(&format!("{RBAC}/clusterroles"), &object).await;
     let bindings = match scope {
         Some(scope) => format!("{RBAC}/namespaces/{scope}/rolebindings"),
         None => format!("{RBAC}/clusterrolebindings"),
     };
+    let name = format!("{role}-{namespace}");
     let binding = json!({
-        "metadata": {"name": format!("{role}-{namespace}")},
+        "metadata": {"name": name},
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
         "subjects": [{"kind": "ServiceAccount", "namespace": namespace, "name": NAME}],
     });
     admin.post(&bindings, &binding).await.success();
+    until_allowed(admin, namespace, scope, resource, verbs[0]).await;
+    name
 }
 
 async fn until_allowed(

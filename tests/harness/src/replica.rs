@@ -8,9 +8,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::{
-    Link, Metrics, Port, Process, Proxy, Scenario, account, eventually, http_client, write_file,
-};
+use crate::{Link, Metrics, Port, Process, Proxy, Scenario, eventually, http_client, write_file};
 
 /// Options of a replica that is not running yet. See [`Scenario::replica`].
 #[must_use]
@@ -58,7 +56,7 @@ impl<'a> ReplicaBuilder<'a> {
             true => Some(Proxy::start(vec![api.address()]).await),
             false => None,
         };
-        let token = api.token(scenario.namespace(), account::NAME).await;
+        let token = scenario.token().await;
         let route = proxy.as_ref().map_or(api.address(), Proxy::address);
         let kubeconfig = write_file(scenario.folder(), &name, api.kubeconfig_for(route, &token));
         let (webhook, admin) = (Port::reserve(), Port::reserve());

@@ -135,7 +135,7 @@ impl Scenario {
 
     /// The holder of the product's Lease, which starts with a [`Replica::name`].
     pub async fn leader(&self) -> Option<String> {
-        let lease = self.admin.get(&format!("{}/{LEASE}", self.leases())).await.body;
+        let lease = self.admin.get(&self.lease_path()).await.body;
         let holder = lease["spec"]["holderIdentity"].as_str();
         holder.filter(|holder| !holder.is_empty()).map(String::from)
     }
@@ -153,19 +153,35 @@ impl Scenario {
     /// Gives the Lease to a leader that never writes, so that replicas only admit. Call it before
     /// one starts. The Lease is renewed for as long as the scenario lasts.
     pub async fn keep_controllers_idle(&self) {
-        let (admin, leases) = (self.admin.clone(), self.leases());
+        let (admin, path) = (self.admin.clone(), self.lease_path());
         let renewal = || lease(LEASE, "nobody", Timestamp::now());
-        admin.post(&leases, &renewal()).await.success();
+        admin.post(&self.leases(), &renewal()).await.success();
         self.tasks.lock().spawn(async move {
             loop {
                 tokio::time::sleep(Duration::from_secs(2)).await;
-                admin.patch(&format!("{leases}/{LEASE}"), &renewal()).await.success();
+                admin.patch(&path, &renewal()).await.success();
             }
         });
     }
 
-    /// The path of the Leases in the product's namespace.
-    pub fn leases(&self) -> String {
+    /// A new token of the product's ServiceAccount.
+    pub async fn token(&self) -> String {
+        self.api.token(&self.namespace, account::NAME).await
+    }
+
+    /// Grants the product `verbs` on the Leases of its namespace, and returns the name of the
+    /// RoleBinding once the first of them is allowed.
+    pub async fn grant_on_leases(&self, verbs: &[&str]) -> String {
+        let (namespace, role) = (self.namespace(), format!("leases-{}", verbs.join("-")));
+        account::grant(&self.admin, namespace, Some(namespace), &role, account::LEASES, verbs).await
+    }
+
+    /// The path of the product's Lease.
+    pub fn lease_path(&self) -> String {
+        format!("{}/{LEASE}", self.leases())
+    }
+
+    fn leases(&self) -> String {
         format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases", self.namespace)
     }
 

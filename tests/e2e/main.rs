@@ -15,4 +15,5 @@ mod proxmox_access;
 mod proxmox_load;
 mod readiness;
 mod registration;
+mod released;
 mod rig;

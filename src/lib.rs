@@ -12,6 +12,8 @@ mod model;
 mod nodes;
 mod policy;
 mod proxmox;
+#[cfg(test)]
+mod released;
 mod server;
 mod telemetry;
 #[cfg(test)]

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use futures::future::join_all;
+use kube::Client;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
-use crate::inventory::{Inventory, Query, Tick};
-use crate::kubernetes::Leases;
-use crate::nodes::Nodes;
-use crate::policy::{
-    Coverage, Decision, Fact, Facts, Input, Need, Node, Occasion, Rules, Step, World, decide,
-};
-use crate::proxmox::Class;
+use crate::config::Config;
+use crate::domain::{Coverage, Fact, Node};
+use crate::inventory::{Class, Inventory, Query, Tick};
+use crate::kubernetes::{ApiLeases, Leases, Nodes};
+use crate::metrics::Metrics;
+use crate::policy::{Decision, Facts, Input, Need, Occasion, Step, World, decide};
+use crate::settings::{EnabledControllers, Rules};
 
 #[derive(Clone)]
 pub struct Evaluator {
@@ -31,6 +32,26 @@ struct Inquiry<'a> {
 }
 
 impl Evaluator {
+    /// The one way to build it, so that a preview decides as `run` does.
+    ///
+    /// Sends nothing: the caller runs the inventory and the Node watch.
+    pub fn connect(
+        config: &Config,
+        controllers: EnabledControllers,
+        client: &Client,
+        metrics: &Metrics,
+    ) -> anyhow::Result<(Self, Arc<ApiLeases>)> {
+        let keep_for = config.settings.inventory.refresh_interval;
+        let leases = Arc::new(ApiLeases::new(client.clone(), keep_for));
+        let evaluator = Self {
+            inventory: Inventory::connect(config, metrics)?,
+            rules: Arc::new(controllers.with(config.settings.clone())),
+            nodes: Nodes::new(metrics.clone()),
+            leases: leases.clone(),
+        };
+        Ok((evaluator, leases))
+    }
+
     /// Whatever is not read by `deadline` counts as unknown.
     pub async fn evaluate(
         &self,

@@ -3,21 +3,28 @@
 mod admission;
 mod cli;
 mod config;
-mod controller;
+mod controllers;
+mod daemon;
+mod doctor;
+mod domain;
 mod evaluate;
+mod installation;
 mod inventory;
 mod kubernetes;
+mod metrics;
 #[cfg(test)]
 mod model;
-mod nodes;
+mod pki;
 mod policy;
+mod preview;
 mod proxmox;
 #[cfg(test)]
 mod released;
 mod server;
-mod telemetry;
+mod settings;
 #[cfg(test)]
 mod testing;
 mod tls;
+mod util;
 
 pub use cli::main;

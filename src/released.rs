@@ -8,8 +8,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 
-use crate::config::{self, Settings};
-use crate::policy::{Code, Severity};
+use crate::config;
+use crate::domain::{Code, Severity};
+use crate::settings::Settings;
 
 fn fixture(name: &str) -> String {
     let project = std::env::var_os("CARGO_MANIFEST_DIR").expect("run the tests through cargo");

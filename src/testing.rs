@@ -8,10 +8,10 @@ use proxmox_simulator::{Simulator, TOKEN_ID, TOKEN_SECRET};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::config::{Cluster, Credentials, SecretSource, Trust};
+use crate::domain::Region;
 use crate::inventory::Inventory;
-use crate::policy::Region;
+use crate::metrics::Metrics;
 use crate::proxmox::{Client, Failure, Reply, Request, Transport};
-use crate::telemetry::Metrics;
 
 /// The same cases on every run.
 pub fn seeded(cases: u32) -> Config {

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::Webhook;
 use super::body::Budget;
-use crate::config::parse_duration;
+use crate::util::parse_duration;
 
 pub fn router(webhook: Webhook) -> Router {
     Router::new()

@@ -19,9 +19,11 @@ use glance::Glance;
 pub use http::router;
 use review::Malformed;
 
+use crate::domain::{Code, Node, State, keys};
 use crate::evaluate::Evaluator;
-use crate::policy::{Change, Code, Decision, Node, Occasion, Review, State, keys, printable};
-use crate::telemetry::Metrics;
+use crate::metrics::Metrics;
+use crate::policy::{Change, Decision, Occasion, Review};
+use crate::util::printable;
 
 pub struct Webhook {
     pub evaluator: Evaluator,

@@ -6,8 +6,8 @@ use json_patch::jsonptr::PointerBuf;
 use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation};
 use serde_json::{Value, json};
 
-use crate::nodes::Shape;
-use crate::policy::{Node, differences};
+use crate::domain::{Node, differences};
+use crate::kubernetes::Shape;
 
 /// The API server refuses an object with more.
 const MOST_ANNOTATION_BYTES: usize = 256 << 10;

@@ -3,9 +3,10 @@
 use serde::Deserialize;
 
 use super::glance::Envelope;
-use crate::config::Settings;
-use crate::nodes::{Parsed, Shape};
-use crate::policy::{Node, printable};
+use crate::domain::Node;
+use crate::kubernetes::{Parsed, Shape};
+use crate::settings::Settings;
+use crate::util::printable;
 
 /// A real Node's deepest part, its managedFields, is about a dozen levels down.
 const DEEPEST: usize = 64;

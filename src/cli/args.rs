@@ -3,14 +3,15 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{PossibleValue, PossibleValuesParser};
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 
 use super::help;
-use crate::config::{Settings, is_label_value, parse_duration};
-use crate::controller::DEFAULT_LEASE_NAME;
-use crate::policy::Rules;
+use crate::daemon::{self, CertificateSource, LogFormat};
+use crate::kubernetes::DEFAULT_LEASE_NAME;
 use crate::server::Listen;
-use crate::telemetry::LogFormat;
+use crate::settings::{CONTROLLER_NAMES, EnabledControllers};
+use crate::util::{is_label_value, parse_duration};
 
 /// Labels Kubernetes Nodes on Proxmox VE as they register, and deletes them when their VM is gone
 #[derive(Parser)]
@@ -68,8 +69,8 @@ pub struct Inspect {
     pub namespace: Option<String>,
 
     /// The controllers to assume [default: with --config both, else the release's]
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    controllers: Option<Vec<ControllerName>>,
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = controller_name())]
+    controllers: Option<Vec<String>>,
 
     /// The form of the output
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
@@ -83,8 +84,8 @@ pub enum Format {
 }
 
 impl Inspect {
-    pub fn controllers_or(&self, otherwise: Controllers) -> Controllers {
-        self.controllers.clone().map_or(otherwise, |names| Controllers { names })
+    pub fn controllers(&self) -> Option<EnabledControllers> {
+        self.controllers.as_deref().map(EnabledControllers::named)
     }
 }
 
@@ -140,8 +141,10 @@ pub struct Run {
     #[arg(long)]
     pub no_webhook: bool,
 
-    #[command(flatten)]
-    pub controllers: Controllers,
+    /// The controllers to run
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "*")]
+    #[arg(value_parser = controller_name())]
+    pub controllers: Vec<String>,
 
     /// Change no Node, and log what would be done
     #[arg(long)]
@@ -161,47 +164,40 @@ pub struct Run {
 
     /// The form of the log lines
     #[arg(long, value_name = "FORMAT", default_value = "text")]
-    pub log_format: LogFormat,
+    pub log_format: Format,
 
     /// 4 adds admission's doubts and failed reads to the log, and 5 every request to Proxmox
     #[arg(short, long = "v", value_name = "LEVEL", default_value_t = 2)]
     pub verbosity: u8,
 }
 
-#[derive(Args)]
-pub struct Controllers {
-    /// The controllers to run
-    #[arg(long = "controllers", value_name = "LIST", value_delimiter = ',', default_value = "*")]
-    names: Vec<ControllerName>,
+fn controller_name() -> PossibleValuesParser {
+    let names = CONTROLLER_NAMES.map(|(name, alias)| PossibleValue::new(name).alias(alias));
+    PossibleValuesParser::new(names.into_iter().chain(["*".into()]))
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum ControllerName {
-    #[value(alias = "cloud-node-controller")]
-    CloudNode,
-    #[value(alias = "cloud-node-lifecycle-controller")]
-    CloudNodeLifecycle,
-    #[value(name = "*")]
-    All,
-}
-
-impl Controllers {
-    /// From the value of the flag in a pod's arguments.
-    pub fn from_list(list: &str) -> Self {
-        let names = list.split(',').filter_map(|name| ControllerName::from_str(name, false).ok());
-        Self { names: names.collect() }
-    }
-
-    pub fn all() -> Self {
-        Self { names: vec![ControllerName::All] }
-    }
-
-    pub fn has(&self, name: ControllerName) -> bool {
-        self.names.contains(&name) || self.names.contains(&ControllerName::All)
-    }
-
-    pub fn rules(&self, settings: Settings) -> Rules {
-        let cloud_node = self.has(ControllerName::CloudNode);
-        Rules { settings, cloud_node, lifecycle: self.has(ControllerName::CloudNodeLifecycle) }
+impl Run {
+    pub fn into_options(self) -> daemon::Options {
+        let files = self.tls_cert_file.zip(self.tls_private_key_file);
+        let secret = self.tls_secret.zip(self.webhook_config).map(|(name, webhook_config)| {
+            let (dns_names, lifetime) = (self.tls_dns_name, self.tls_leaf_lifetime);
+            CertificateSource::Secret { name, dns_names, webhook_config, lifetime }
+        });
+        daemon::Options {
+            kubeconfig: self.kubeconfig,
+            listen: self.listen,
+            admin_listen: self.admin_listen,
+            certificate: files.map(|(cert, key)| CertificateSource::Files { cert, key }).or(secret),
+            controllers: EnabledControllers::named(&self.controllers),
+            dry_run: self.dry_run,
+            namespace: self.namespace,
+            lease_name: self.lease_name,
+            shutdown_delay: self.shutdown_delay,
+            log_format: match self.log_format {
+                Format::Text => LogFormat::Text,
+                Format::Json => LogFormat::Json,
+            },
+            verbosity: self.verbosity,
+        }
     }
 }

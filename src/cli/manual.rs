@@ -8,7 +8,7 @@ use clap::CommandFactory;
 use strum::IntoEnumIterator;
 
 use super::args::Arguments;
-use crate::policy::{Code, Severity, State};
+use crate::domain::{Code, Severity, State};
 
 const REFERENCE: &str = "## Reference\n";
 

@@ -1,21 +1,15 @@
-//! The commands, and the wiring of the parts.
+//! Parses the arguments, prints, and sets the exit code.
 
 mod args;
 mod completions;
 mod doctor;
 mod explain;
-mod forecast;
 mod help;
-mod lead;
+mod live_state;
 #[cfg(test)]
 mod manual;
 mod output;
 mod plan;
-mod release;
-mod run;
-mod survey;
-mod volumes;
-mod wiring;
 
 use std::process::ExitCode;
 
@@ -23,7 +17,8 @@ use clap::Parser;
 
 use args::{Arguments, Command};
 
-use crate::config::Faults;
+use crate::config::{self, Faults};
+use crate::daemon::Daemon;
 
 /// Why a command did not succeed.
 enum Failure {
@@ -33,13 +28,6 @@ enum Failure {
 }
 
 impl Failure {
-    fn message(&self) -> String {
-        match self {
-            Self::Usage(message) => message.trim_start_matches("error: ").into(),
-            Self::Run(error) => format!("{error:#}"),
-        }
-    }
-
     fn usage(error: anyhow::Error) -> Self {
         Self::Usage(format!("error: {error:#}"))
     }
@@ -85,7 +73,13 @@ pub fn main() -> ExitCode {
 
 async fn dispatch(command: Command) -> Result<ExitCode, Failure> {
     match command {
-        Command::Run(arguments) => run::run(*arguments).await.map(|()| ExitCode::SUCCESS),
+        Command::Run(arguments) => {
+            let config = config::load(&arguments.config)?;
+            let daemon =
+                Daemon::new(&config, arguments.into_options()).await.map_err(Failure::usage)?;
+            daemon.run().await?;
+            Ok(ExitCode::SUCCESS)
+        }
         Command::Plan(options) => plan::plan(&options).await,
         Command::Explain { node, options } => explain::explain(&node, &options).await,
         Command::Doctor(options) => doctor::doctor(&options).await,

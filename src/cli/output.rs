@@ -7,11 +7,11 @@ use std::time::Duration;
 use anstyle::{AnsiColor, Style};
 use anyhow::Context;
 use console::{Term, measure_text_width};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 use super::args::Format;
-use crate::policy::{Reason, Severity, State};
+use crate::domain::{Reason, Severity, State};
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -22,10 +22,10 @@ pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const COMMAND: Style = AnsiColor::Cyan.on_default();
 
 const GAP: usize = 2;
+/// Work that ends sooner gets no progress bar.
+const QUIET: Duration = Duration::from_millis(300);
 /// With less room than this, a last column reads better unbroken.
 const NARROWEST: usize = 30;
-/// Items named before "and 7 more".
-const MOST_LISTED: usize = 8;
 
 pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{text}{style:#}")
@@ -43,20 +43,6 @@ pub fn state(state: State) -> String {
 
 pub fn code(reason: &Reason) -> String {
     paint(if reason.code.severity() == Severity::Warning { DOUBTFUL } else { PLAIN }, reason.code)
-}
-
-/// `1 Node`, `2 Nodes`.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-pub fn some_of(items: impl IntoIterator<Item = impl Display>) -> String {
-    let mut items = items.into_iter();
-    let named: Vec<_> = items.by_ref().take(MOST_LISTED).map(|item| item.to_string()).collect();
-    match items.count() {
-        0 => named.join(", "),
-        more => format!("{} and {more} more", named.join(", ")),
-    }
 }
 
 pub struct Page {
@@ -162,38 +148,27 @@ pub fn warn(message: impl Display) {
     anstream::eprintln!("{} {message}", paint(DOUBTFUL, "warning:"));
 }
 
-/// A bar on standard error, if that is a terminal and the work takes a while. It goes when dropped.
-pub struct Progress(ProgressBar);
-
-impl Progress {
-    const QUIET: Duration = Duration::from_millis(300);
-
-    pub fn new(what: &'static str) -> Self {
-        let style = ProgressStyle::with_template("{msg} [{bar:30}] {pos}/{len}");
-        let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ");
-        Self(ProgressBar::new(0).with_style(style).with_message(what))
-    }
-
-    pub fn set(&self, done: usize, total: usize) {
-        if self.0.elapsed() >= Self::QUIET {
-            self.0.update(|state| {
+/// A bar on standard error, if that is a terminal and the work takes a while.
+pub fn progress_bar(what: &'static str) -> Box<dyn Fn(usize, usize)> {
+    let style = ProgressStyle::with_template("{msg} [{bar:30}] {pos}/{len}");
+    let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ");
+    let bar = ProgressBar::new(0).with_style(style).with_message(what);
+    let bar = bar.with_finish(ProgressFinish::AndClear);
+    Box::new(move |done, total| {
+        if bar.elapsed() >= QUIET {
+            bar.update(|state| {
                 state.set_len(total as u64);
                 state.set_pos(done as u64);
             });
         }
-    }
+    })
 }
 
-impl Drop for Progress {
-    fn drop(&mut self) {
-        self.0.finish_and_clear();
-    }
-}
-
-pub async fn with_spinner<T>(what: &'static str, work: impl Future<Output = T>) -> T {
-    let spinner = Progress(ProgressBar::new_spinner().with_message(what));
-    spinner.0.enable_steady_tick(Duration::from_millis(100));
-    work.await
+pub fn spinner(what: &'static str) -> Box<dyn Fn(usize, usize)> {
+    let spinner = ProgressBar::new_spinner().with_message(what);
+    let spinner = spinner.with_finish(ProgressFinish::AndClear);
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    Box::new(move |_, _| spinner.tick())
 }
 
 #[cfg(test)]
@@ -214,11 +189,5 @@ mod tests {
         assert_eq!(table(Some(36), paint(COMMAND, words)), whole);
         let folded = "a     one two three four five six\n      seven eight\nlong\n";
         assert_eq!(table(Some(36), words.into()), folded);
-    }
-
-    #[test]
-    fn a_long_list_is_cut_short() {
-        assert_eq!(some_of(1..=2), "1, 2");
-        assert_eq!(some_of(1..=11), "1, 2, 3, 4, 5, 6, 7, 8 and 3 more");
     }
 }

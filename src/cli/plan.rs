@@ -1,61 +1,22 @@
 //! `plan`: one row for each Node, with what `run` would do to it.
 
-use std::collections::BTreeMap;
 use std::process::ExitCode;
 
-use serde::Serialize;
-use strum::IntoEnumIterator;
-
-use super::Failure;
 use super::args::Inspect;
-use super::forecast::{Action, Forecast, Stage, Step, forecast};
-use super::output::{self, BAD, BOLD, DIM, PLAIN, Page, count, paint};
-use super::survey::{RegionReport, Survey, ensure_complete};
-use crate::policy::{Severity, State};
-
-#[derive(Serialize)]
-struct Plan {
-    regions: Vec<RegionReport>,
-    nodes: Vec<Forecast>,
-    summary: Summary,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Summary {
-    nodes: usize,
-    states: BTreeMap<State, usize>,
-    change_now: usize,
-    change_after_grace: usize,
-    provider_ids: usize,
-    deletions: usize,
-}
+use super::output::{self, BAD, BOLD, DIM, PLAIN, Page, paint};
+use super::{Failure, live_state};
+use crate::domain::Severity;
+use crate::preview::{Action, Forecast, Plan, Stage, Step, Summary, ensure_complete};
+use crate::util::count;
 
 pub async fn plan(options: &Inspect) -> Result<ExitCode, Failure> {
-    let survey = Survey::open(options).await?;
-    let regions = survey.scan().await?;
-    let names = survey.evaluator.nodes.roster().nodes().map(|node| node.name.clone()).collect();
-    let nodes = forecast(&survey.evaluator, names).await;
-    let plan = Plan { regions, summary: Summary::of(&nodes), nodes };
+    let plan = Plan::of(&live_state::open(options).await?).await?;
     output::show(options.output, &plan, Plan::write)?;
     ensure_complete(&plan.regions)?;
     Ok(ExitCode::SUCCESS)
 }
 
 impl Summary {
-    fn of(nodes: &[Forecast]) -> Self {
-        let with = |test: &dyn Fn(&Forecast) -> bool| nodes.iter().filter(|it| test(it)).count();
-        let doing = |action| with(&|node| node.steps().any(|(_, step)| step.action == action));
-        Self {
-            nodes: nodes.len(),
-            states: State::iter().map(|state| (state, with(&|it| it.state == state))).collect(),
-            change_now: with(&|node| !node.now.changes.is_empty()),
-            change_after_grace: with(&|node| !node.after_grace.changes.is_empty()),
-            provider_ids: doing(Action::SetProviderId),
-            deletions: doing(Action::Delete),
-        }
-    }
-
     fn in_words(&self) -> String {
         let states = self.states.iter().filter(|(_, number)| **number > 0);
         let states: Vec<_> = states.map(|(state, number)| format!("{number} {state}")).collect();

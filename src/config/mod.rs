@@ -5,14 +5,10 @@
 mod cidr;
 mod cluster;
 mod credentials;
-mod duration;
 mod fault;
-mod label;
 mod read_clusters;
 mod read_settings;
 mod section;
-mod selector;
-mod settings;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -23,14 +19,12 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 pub use cluster::{Cluster, Credentials, SecretSource, Trust};
-pub use duration::parse_duration;
 pub use fault::{Fault, Faults};
-pub use label::{is_label_key, is_label_value};
-pub use selector::Selector;
-pub use settings::*;
 
 use fault::Report;
 use section::{Section, UnknownKeys};
+
+use crate::settings::Settings;
 
 #[derive(Clone, Debug)]
 pub struct Config {

@@ -9,7 +9,8 @@ use url::{Host, Url};
 
 use super::credentials::{self, file_content};
 use super::section::{Field, Section, UnknownKeys};
-use super::{Cluster, Trust, is_label_value};
+use super::{Cluster, Trust};
+use crate::util::is_label_value;
 
 const API_PATH: &str = "/api2/json";
 const URL_FIX: &str = "write it like https://pve1.example.com:8006";

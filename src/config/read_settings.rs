@@ -7,7 +7,7 @@ use wildmatch::WildMatch;
 use super::cidr::{self, Rule};
 use super::section::UnknownKeys::{Refuse, Warn};
 use super::section::{Field, Section};
-use super::{Features, Network, NetworkMode, ProviderForm, Selector, Settings};
+use crate::settings::{Features, Network, NetworkMode, ProviderForm, Selector, Settings};
 
 /// Two of the kubelet's Lease renewals.
 const SHORTEST_SAFE_GRACE: Duration = Duration::from_secs(20);

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::fault::{Place, Report};
-use super::parse_duration;
 use super::yaml::{Entry, Node, Value};
+use crate::util::parse_duration;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum UnknownKeys {

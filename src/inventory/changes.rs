@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::policy::{GuestId, Uuid};
+use crate::domain::{GuestId, Uuid};
 
 /// A follower never asks, so the list must not grow without end.
 const MOST_KEPT: usize = 1024;

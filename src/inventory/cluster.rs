@@ -9,9 +9,9 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::backlog::Backlog;
-use super::search::Suspicion;
+use super::recheck::Suspicion;
 use super::{Shared, Tick};
-use crate::policy::{Cause, ClusterView, Fact, GuestId, Health, Region};
+use crate::domain::{Cause, ClusterView, Fact, GuestId, Health, Region};
 use crate::proxmox::{Class, Client};
 
 pub struct Cluster {

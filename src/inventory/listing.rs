@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use super::Tick;
 use super::backlog::Rank;
 use super::cluster::{Cluster, EMPTY, State};
-use crate::policy::{Cause, ClusterView, HaGroups, Health};
+use crate::domain::{Cause, ClusterView, HaGroups, Health};
 use crate::proxmox::{Class, Listing, Members};
 
 /// Demand gets at most two listings a second.

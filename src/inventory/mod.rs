@@ -5,6 +5,7 @@ mod changes;
 mod cluster;
 mod listing;
 mod reads;
+mod recheck;
 mod scan;
 mod search;
 #[cfg(test)]
@@ -23,9 +24,10 @@ pub use cluster::Cluster;
 pub use search::Query;
 
 use crate::config::Config;
-use crate::policy::{ClusterView, Region, Snapshot};
+use crate::domain::{ClusterView, Region, Snapshot};
+use crate::metrics::Metrics;
+pub use crate::proxmox::Class;
 use crate::proxmox::{Client, Https};
-use crate::telemetry::Metrics;
 
 #[derive(Clone)]
 pub struct Inventory {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Tick;
 use super::cluster::{Cluster, EMPTY};
-use crate::policy::{Cause, Fact, GuestConfig, Health, Interface, Kind, Occupant, Power};
+use crate::domain::{Cause, Fact, GuestConfig, Health, Interface, Kind, Occupant, Power};
 use crate::proxmox::{Class, Error, Via};
 
 /// Why a guest was not read.

@@ -8,7 +8,7 @@ use futures::stream::FuturesUnordered;
 
 use super::backlog::Rank;
 use super::cluster::Cluster;
-use crate::policy::Health;
+use crate::domain::Health;
 use crate::proxmox::Class;
 
 /// Reads begun and not ended, for each host and in all. The gate decides which of them run; these

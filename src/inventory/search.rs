@@ -1,25 +1,18 @@
 //! Looks for a guest that the snapshot does not know yet.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
 use super::backlog::Rank;
 use super::cluster::{Cluster, EMPTY, State};
 use super::{Inventory, Tick};
-use crate::policy::{Cause, ClusterView, Coverage, Fact, Guest, Health, Listed, Uuid};
+use crate::domain::{Cause, ClusterView, Coverage, Fact, Guest, Health, Listed, Uuid};
 use crate::proxmox::Class;
 
 const LONGEST_SEARCH: Duration = Duration::from_secs(60);
-/// A UUID can change with no sign in the listing, so a search also reads a few unchanged guests.
-/// All searches share a budget, and a UUID gets its share once, or strangers would cause scans.
-const SUSPECTS_PER_SEARCH: usize = 8;
-const SUSPECTS_IN_BURST: u32 = 24;
-const PAUSE_PER_SUSPECT: Duration = Duration::from_secs(3);
-const UUIDS_REMEMBERED: usize = 256;
 /// From here on, names count as similar.
 const SIMILAR: f64 = 0.85;
 
@@ -30,13 +23,6 @@ pub struct Query<'a> {
     /// Wait for a listing that was requested after this.
     pub relist_after: Option<Tick>,
     pub class: Class,
-}
-
-#[derive(Default)]
-pub(super) struct Suspicion {
-    /// When the budget is whole again.
-    repaid_at: Option<Instant>,
-    searched: VecDeque<Uuid>,
 }
 
 impl Inventory {
@@ -115,16 +101,7 @@ impl Cluster {
 
     /// Queues the likeliest of the unchanged guests. Returns whether there were any.
     fn suspect(&self, view: &ClusterView, state: &mut State, uuid: Uuid, query: &Query) -> bool {
-        let now = Instant::now();
-        let repaid_at = state.suspicion.repaid_at.unwrap_or(now).max(now);
-        let spent = (repaid_at - now).as_secs().div_ceil(PAUSE_PER_SUSPECT.as_secs());
-        let budget = u64::from(SUSPECTS_IN_BURST).saturating_sub(spent) as usize;
-        if budget == 0 || state.suspicion.searched.contains(&uuid) {
-            return false;
-        }
-        state.suspicion.searched.truncate(UUIDS_REMEMBERED);
-        state.suspicion.searched.push_front(uuid);
-
+        let Some(budget) = state.suspicion.open(uuid) else { return false };
         let read = |vmid: &u32| state.read.get(vmid).copied();
         let mut suspects: Vec<_> = (view.guests().iter())
             .filter(|(vmid, guest)| {
@@ -145,12 +122,12 @@ impl Cluster {
             })
             .collect();
         suspects.sort_unstable();
-        suspects.truncate(budget.min(SUSPECTS_PER_SEARCH));
+        suspects.truncate(budget);
         let rank = if query.class == Class::Admission { Rank::Wanted } else { Rank::Changed };
         for (_, vmid, host) in &suspects {
             state.backlog.add(*vmid, host, rank, self.shared.tick());
         }
-        state.suspicion.repaid_at = Some(repaid_at + PAUSE_PER_SUSPECT * suspects.len() as u32);
+        state.suspicion.spend(suspects.len());
         !suspects.is_empty()
     }
 }

@@ -6,7 +6,7 @@ use proxmox_simulator::{Endpoint, Fault, Guest, Simulator};
 use tokio::time::{Instant, sleep};
 
 use super::{Inventory, Query};
-use crate::policy::{Fact, Health, Occupant, Uuid};
+use crate::domain::{Fact, Health, Occupant, Uuid};
 use crate::proxmox::Class;
 use crate::testing::{scanned_inventory, simulated_client};
 

@@ -1,6 +1,5 @@
 //! The Kubernetes side of a history: Nodes with revisions, Leases, and a watch that can stall.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::future::{BoxFuture, ready};
@@ -8,59 +7,13 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::site::Site;
-use super::{Tally, oracle};
-use crate::config::Settings;
-use crate::controller::{Part, WriteError, Writer};
+use super::oracle;
+use super::truth::Truth;
+use crate::controllers::node::{Part, WriteError, Writer};
+use crate::domain::{Fact, Heartbeat, Node, Reason};
 use crate::kubernetes::Leases;
-use crate::nodes::Nodes;
-use crate::policy::{Fact, Heartbeat, Node, Reason};
-
-/// All that is true in one history.
-pub struct Truth {
-    pub site: Site,
-    pub settings: Settings,
-    pub nodes: BTreeMap<Arc<str>, Node>,
-    pub renewals: BTreeMap<Arc<str>, Instant>,
-    /// How far the kubelets' clocks are from ours.
-    pub clock_skew: std::time::Duration,
-    /// The stores of the replicas that are up.
-    pub watchers: Vec<Nodes>,
-    pub watch_stalled: bool,
-    pub api_down: bool,
-    /// By the present leader.
-    pub deletions: Vec<Instant>,
-    pub violation: Option<String>,
-    pub story: Vec<String>,
-    pub tally: Tally,
-    began: Instant,
-    revision: u64,
-}
 
 impl Truth {
-    pub fn new(site: Site, settings: Settings) -> Self {
-        Self {
-            site,
-            settings,
-            nodes: BTreeMap::new(),
-            renewals: BTreeMap::new(),
-            clock_skew: Default::default(),
-            watchers: Vec::new(),
-            watch_stalled: false,
-            api_down: false,
-            deletions: Vec::new(),
-            violation: None,
-            story: Vec::new(),
-            tally: Tally::default(),
-            began: Instant::now(),
-            revision: 0,
-        }
-    }
-
-    pub fn tell(&mut self, line: impl std::fmt::Display) {
-        self.story.push(format!("{:>9.3} {line}", self.began.elapsed().as_secs_f64()));
-    }
-
     pub fn judge(&mut self, verdict: Result<(), String>) {
         if let Err(violation) = verdict {
             self.tell(format_args!("WRONG: {violation}"));

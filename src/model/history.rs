@@ -12,12 +12,13 @@ use tokio::time::{Instant, sleep};
 use wildmatch::WildMatch;
 
 use super::Tally;
-use super::api::{Api, Truth};
+use super::api::Api;
 use super::oracle::{self, RENEWAL_INTERVAL};
 use super::replica::Replica;
 use super::site::{Disk, Flavour, Kubelet, Pve, Site, uuid_of};
-use crate::config::Settings;
-use crate::policy::{Node, Taint, Uuid, keys};
+use super::truth::Truth;
+use crate::domain::{Node, Taint, Uuid, keys};
+use crate::settings::Settings;
 
 /// How long the node controller lets a kubelet be silent.
 const MONITOR_GRACE: Duration = Duration::from_secs(40);

@@ -6,6 +6,7 @@ mod history;
 mod oracle;
 mod replica;
 mod site;
+mod truth;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use proxmox_simulator::{Guest, Power};
 
-use super::api::Truth;
 use super::site::{Kubelet, uuid_of};
-use crate::policy::{GuestId, Node, keys};
+use super::truth::Truth;
+use crate::domain::{GuestId, Node, keys};
 
 /// The longest that one evaluation's reads can lie back: a request that times out, and another.
 const READING_AGE: Duration = Duration::from_secs(20);

@@ -6,12 +6,14 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::api::Api;
-use crate::controller::Controller;
+use crate::controllers::node::Controller;
+use crate::domain::Node;
 use crate::evaluate::Evaluator;
 use crate::inventory::Inventory;
-use crate::nodes::Nodes;
-use crate::policy::{Node, Occasion, Review, Rules};
-use crate::telemetry::Metrics;
+use crate::kubernetes::Nodes;
+use crate::metrics::Metrics;
+use crate::policy::{Occasion, Review};
+use crate::settings::Rules;
 use crate::testing::simulated_client;
 
 /// Dropping it kills it.

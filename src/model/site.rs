@@ -7,7 +7,7 @@ use std::time::Duration;
 use proxmox_simulator::{Guest, Power, Simulator};
 use tokio::time::Instant;
 
-use crate::policy::{GuestId, Region, Uuid};
+use crate::domain::{GuestId, Region, Uuid};
 
 /// After this long in plain sight, a restored guest must have been noticed.
 const NOTICE: Duration = Duration::from_secs(20);

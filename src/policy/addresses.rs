@@ -5,12 +5,10 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use super::context::{Asked, Context};
-use super::identity::Match;
-use super::records::OwnedAddresses;
-use super::{
-    Address, Cause, Change, Code, Fact, Listed, Node, Occasion, handover, keys, provider_id,
-};
-use crate::config::{Network, NetworkMode};
+use super::matched::Match;
+use super::{Change, Occasion, handover, provider_id};
+use crate::domain::{Address, Cause, Code, Fact, Listed, Node, OwnedAddresses, keys};
+use crate::settings::{Network, NetworkMode};
 
 const INTERNAL: &str = "InternalIP";
 const EXTERNAL: &str = "ExternalIP";

@@ -5,8 +5,8 @@ use super::decision::Warrant;
 use super::identity::{Lookup, identify};
 use super::labels::{self, Edits};
 use super::reconcile::{bind, describe, labelled, offer_provider_id};
-use super::records::Owned;
-use super::{Change, Code, Node, Reason, State, keys, provider_id};
+use super::{Change, provider_id};
+use crate::domain::{Code, Node, Owned, Reason, State, keys};
 
 pub fn admit(cx: &mut Context, review: Review) -> Asked<()> {
     restore_records(cx, review);

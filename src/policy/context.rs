@@ -4,28 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::records::Owned;
-use super::{
-    Change, Code, Coverage, Decision, Fact, Facts, GuestConfig, GuestId, Heartbeat, Interface,
-    Need, Node, Occupant, Power, Reason, Roster, Snapshot, Timers, keys,
+use super::{Change, Decision, Facts, Need, Timers};
+use crate::domain::{
+    Code, Coverage, Fact, GuestConfig, GuestId, Heartbeat, Interface, Node, Occupant, Owned, Power,
+    Reason, Roster, Snapshot, keys,
 };
-use crate::config::Settings;
-
-#[derive(Clone, Debug)]
-pub struct Rules {
-    pub settings: Settings,
-    /// The `cloud-node` controller: labels, providerID, addresses and the uninitialized taint.
-    pub cloud_node: bool,
-    /// The `cloud-node-lifecycle` controller: deletion, and the taints of a stopped guest.
-    pub lifecycle: bool,
-}
-
-impl Rules {
-    /// How often a Node is looked at again, and its agent polled: 5 minutes by default.
-    pub fn resync_interval(&self) -> Duration {
-        self.settings.inventory.refresh_interval * 30
-    }
-}
+use crate::settings::{Rules, Settings};
+use crate::util::printable;
 
 pub struct Input<'a> {
     pub node: &'a Node,
@@ -134,7 +119,7 @@ impl<'a> Context<'a> {
         if self.is_preview() {
             let candidates = &mut self.decision.report.candidates;
             candidates.retain(|(other, _)| other != id);
-            candidates.push((id.clone(), super::printable(&verdict())));
+            candidates.push((id.clone(), printable(&verdict())));
         }
     }
 

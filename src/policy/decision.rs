@@ -5,11 +5,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use serde::Serialize;
-use strum::{Display, EnumIter, IntoStaticStr};
 
 use super::facts::Proof;
-use super::records::{Binding, OwnedAddresses};
-use super::{Address, GuestId, Node, Reason, Taint, keys};
+use crate::domain::{Address, Binding, GuestId, Node, OwnedAddresses, Reason, State, Taint, keys};
 
 #[derive(Clone, Debug, Default)]
 pub struct Decision {
@@ -23,36 +21,6 @@ pub struct Decision {
     pub wake: Option<Instant>,
     /// Filled only for a preview.
     pub report: Report,
-}
-
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Display,
-    EnumIter,
-    IntoStaticStr,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum State {
-    /// Its guest was found.
-    Bound,
-    /// No guest is this Node, and none ever was.
-    Unmatched,
-    /// It names a guest that is no longer to be seen.
-    Missing,
-    /// Several guests fit, or another Node holds the one that does.
-    Contested,
-    #[default]
-    Unknown,
-    Ignored,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -6,9 +6,8 @@ use super::context::{Asked, Context};
 use super::decision::Check;
 use super::facts::Proof;
 use super::identity::{Lookup, with_uuid};
-use super::{
-    Cause, Change, Code, Fact, GuestId, Health, Kind, Need, Occasion, Occupant, Reason, keys,
-};
+use super::{Change, Need, Occasion};
+use crate::domain::{Cause, Code, Fact, GuestId, Health, Kind, Occupant, Reason, keys};
 
 const LONGEST_RESTORE: Duration = Duration::from_secs(3600);
 /// A kubelet renews its Lease every 10 s.

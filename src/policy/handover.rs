@@ -2,8 +2,8 @@
 
 use super::context::{Asked, Context};
 use super::decision::Warrant;
-use super::records::Binding;
-use super::{Change, Code, Fact, keys, provider_id};
+use super::{Change, provider_id};
+use crate::domain::{Binding, Code, Fact, keys};
 
 pub fn release(cx: &mut Context, why: String) {
     if cx.node.has_taint(keys::UNINITIALIZED) {

@@ -1,13 +1,10 @@
 //! Which guest is this Node?
 
-use std::sync::Arc;
-
 use super::context::{Asked, Context, together};
-use super::facts::Proof;
-use super::records::Binding;
-use super::{
-    ClusterView, Code, Fact, Guest, GuestConfig, GuestId, Kind, Listed, Power, Reason, Row, Uuid,
-    provider_id, rivals,
+use super::matched::Match;
+use super::{provider_id, rivals};
+use crate::domain::{
+    Binding, ClusterView, Code, Fact, Guest, GuestId, Kind, Listed, Power, Reason, Uuid,
 };
 
 pub enum Lookup<'a> {
@@ -20,27 +17,6 @@ pub enum Lookup<'a> {
     Held(Reason),
     Absent,
     Unknown(Reason),
-}
-
-pub struct Match<'a> {
-    pub id: GuestId,
-    pub row: &'a Row,
-    pub config: &'a Arc<GuestConfig>,
-    /// Present if `config` was read during this evaluation.
-    pub proof: Option<Proof>,
-    /// The other guests with its UUID.
-    pub twins: Vec<GuestId>,
-    pub rule: &'static str,
-}
-
-impl Match<'_> {
-    pub fn binding(&self) -> Binding {
-        Binding { guest: self.id.clone(), uuid: self.config.uuid }
-    }
-
-    pub fn host(&self) -> &Arc<str> {
-        if self.proof.is_some() { &self.config.host } else { &self.row.host }
-    }
 }
 
 pub fn identify<'a>(cx: &mut Context<'a>) -> Asked<Lookup<'a>> {

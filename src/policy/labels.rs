@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::context::Context;
-use super::identity::Match;
-use super::records::Owned;
+use super::matched::Match;
 use super::wanted_labels::wanted;
-use super::{Change, ClusterView, Code, Node, Occasion, Reason, keys};
+use super::{Change, Occasion};
+use crate::domain::{ClusterView, Code, Node, Owned, Reason, keys};
 
 /// Label changes, not yet made.
 #[derive(Default)]

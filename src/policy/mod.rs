@@ -1,4 +1,4 @@
-//! The domain types and every rule, as pure functions: no I/O and no clock.
+//! Every rule, as pure functions: no I/O and no clock.
 //!
 //! [`decide`] either answers or names the facts that it lacks. Admission, the controller, `plan`
 //! and `explain` all get their answers from it.
@@ -9,39 +9,26 @@ mod context;
 mod decision;
 mod deletion;
 mod facts;
-mod guest;
 mod handover;
 mod identity;
-pub mod keys;
 mod labels;
-mod node;
+mod matched;
 mod power;
 mod provider_id;
-mod reason;
 mod reconcile;
-mod records;
 mod rivals;
-mod roster;
-mod snapshot;
 #[cfg(test)]
 mod tests;
-mod text;
-mod uuid;
 mod wanted_labels;
 
-pub use context::{Input, Occasion, Review, Rules, World};
-pub use decision::{Change, Decision, Report, State, Timers};
-pub use facts::{Cause, Coverage, Fact, Facts, Heartbeat, Interface, Need, Occupant, Power};
-pub use guest::{Guest, GuestConfig, GuestId, Kind, Listed, Region, Row};
+pub use context::{Input, Occasion, Review, World};
+pub use decision::{Change, Decision, Report, Timers};
+pub use facts::{Facts, Need};
 pub use labels::owned_labels;
-pub use node::{Address, Node, Taint, differences};
-pub use reason::{Code, Reason, Severity};
-pub use roster::Roster;
-pub use snapshot::{ClusterView, HaGroups, Health, Snapshot};
-pub use text::printable;
-pub use uuid::Uuid;
 
 use context::Context;
+
+use crate::domain::{Code, Reason, State, from_later_release};
 
 pub enum Step {
     Ask(Vec<Need>),
@@ -73,7 +60,7 @@ fn hands_off(input: &Input) -> Option<Reason> {
         Occasion::Admission(review) => review.old?,
         _ => input.node,
     };
-    records::from_later_release(stored).then(|| {
+    from_later_release(stored).then(|| {
         Code::NewerFormat.because("a later release wrote this Node's annotations; upgrade again")
     })
 }

@@ -1,9 +1,10 @@
 //! The taints of a Node whose guest is stopped.
 
 use super::context::{Asked, Context, together};
-use super::identity::{Lookup, Match, unreadable};
-use super::records::{Binding, Owned};
-use super::{Change, Code, Fact, Listed, Power, Taint, deletion, keys};
+use super::identity::{Lookup, unreadable};
+use super::matched::Match;
+use super::{Change, deletion};
+use crate::domain::{Binding, Code, Fact, Listed, Owned, Power, Taint, keys};
 
 pub fn follow(cx: &mut Context, lookup: &Lookup) -> Asked<()> {
     let mut owned = Owned::of(&cx.node);

@@ -1,37 +1,10 @@
-//! The forms of `spec.providerID`, and when we must not set one.
+//! Which providerID a Node gets, and when we must not set one.
 
-use super::{Code, GuestId, Node, Reason, Uuid, keys};
-use crate::config::{ProviderForm, Settings};
+use crate::domain::{Code, GuestId, Node, ProviderId, Reason, Uuid, keys};
+use crate::settings::{ProviderForm, Settings};
 
 /// Schemes that name a distribution or a provisioner, whose machines may well be on Proxmox.
 const NOT_CLOUDS: [&str; 4] = ["k3s", "rke2", "sidero", "talos"];
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum ProviderId<'a> {
-    Vmid(GuestId),
-    Uuid(Uuid),
-    /// `proxmox://` and something that we do not understand.
-    Malformed,
-    Foreign {
-        scheme: &'a str,
-    },
-}
-
-impl<'a> ProviderId<'a> {
-    pub fn parse(text: &'a str) -> Self {
-        let Some(rest) = text.strip_prefix("proxmox://") else {
-            return Self::Foreign { scheme: text.split(':').next().unwrap_or_default() };
-        };
-        let parsed = match rest.split_once('/') {
-            None => Uuid::parse(rest).map(Self::Uuid),
-            Some((region, vmid)) => Some(vmid)
-                .filter(|vmid| !region.is_empty() && vmid.bytes().all(|byte| byte.is_ascii_digit()))
-                .and_then(|vmid| vmid.parse().ok())
-                .map(|vmid| Self::Vmid(GuestId { region: region.into(), vmid })),
-        };
-        parsed.unwrap_or(Self::Malformed)
-    }
-}
 
 pub fn is_foreign(node: &Node) -> bool {
     node.provider_id.as_deref().is_some_and(|id| !id.starts_with("proxmox://"))

@@ -3,13 +3,11 @@
 use super::context::{Asked, Context, together};
 use super::decision::{Placed, Warrant};
 use super::facts::Proof;
-use super::identity::{Lookup, Match, identify, unreadable};
-use super::records::Binding;
-use super::{
-    Change, Code, Fact, GuestId, Reason, State, addresses, deletion, handover, keys, labels, power,
-    provider_id, rivals,
-};
-use crate::config::ProviderForm;
+use super::identity::{Lookup, identify, unreadable};
+use super::matched::Match;
+use super::{Change, addresses, deletion, handover, labels, power, provider_id, rivals};
+use crate::domain::{Binding, Code, Fact, GuestId, Reason, State, keys};
+use crate::settings::ProviderForm;
 
 pub fn reconcile(cx: &mut Context) -> Asked<()> {
     let lookup = identify(cx)?;

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use super::GuestId;
 use super::context::Context;
-use super::identity::Match;
-use super::roster::Member;
+use super::matched::Match;
+use crate::domain::{GuestId, Member};
 
 /// The Node that has the better right to `guest`.
 ///

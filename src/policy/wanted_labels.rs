@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::identity::Match;
-use super::{Code, HaGroups, Reason, keys};
-use crate::config::{Settings, is_label_key, is_label_value};
+use super::matched::Match;
+use crate::domain::{Code, HaGroups, Reason, keys};
+use crate::settings::Settings;
+use crate::util::{is_label_key, is_label_value};
 
 #[derive(Default)]
 pub struct Wanted {

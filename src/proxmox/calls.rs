@@ -8,15 +8,14 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::client::{Call, LISTING_LIMIT};
-use super::{Error, Failure, Via, properties, wire};
-use crate::policy::{GuestConfig, HaGroups, Interface, Kind, Power, Row};
+use super::{Error, Failure, Listing, Via, properties, wire};
+use crate::domain::{GuestConfig, HaGroups, Interface, Kind, Power};
 
 /// How long a refusal of `/cluster/status` is believed.
 const DENIAL: Duration = Duration::from_secs(300);
 
 /// Each host of a quorate cluster, and whether it is online.
 pub type Members = BTreeMap<Arc<str>, bool>;
-pub type Listing = Vec<(u32, Row)>;
 /// By path, each privilege and whether it reaches the paths below.
 pub type Permissions = BTreeMap<String, BTreeMap<String, bool>>;
 

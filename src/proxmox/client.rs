@@ -15,8 +15,8 @@ use super::gate::{Class, Gate, LOAN};
 use super::transport::{Reply, Request, Transport};
 use super::{Error, Failure, wire};
 use crate::config::{Cluster, Credentials};
-use crate::policy::printable;
-use crate::telemetry::Metrics;
+use crate::metrics::Metrics;
+use crate::util::printable;
 
 /// Long enough for a guest agent, which Proxmox pings for 3 s before it asks.
 const TIMEOUT: Duration = Duration::from_secs(8);

@@ -1,13 +1,13 @@
 //! The property strings of a guest's config, such as `uuid=...,sku=...`.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 
+use super::values::{address, list};
 use super::wire::Config;
-use crate::policy::{GuestConfig, Kind, Uuid};
+use crate::domain::{GuestConfig, Kind, Uuid};
 
 const DEFAULT_MEMORY_MIB: u64 = 512;
 
@@ -36,15 +36,6 @@ pub fn guest_config(config: &Config, host: Arc<str>, kind: Kind) -> GuestConfig 
         agent: !is_vm
             || text("agent").and_then(|it| main_value(it, "enabled")).is_some_and(is_true),
     }
-}
-
-pub fn list(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|it: char| it == ';' || it == ',' || it.is_whitespace()).filter(|it| !it.is_empty())
-}
-
-/// With or without a prefix length or zone. `dhcp` and the like are none.
-pub fn address(text: &str) -> Option<IpAddr> {
-    text.split(['/', '%']).next()?.parse().ok()
 }
 
 /// Splits on the first `=` only, because of base64's padding.

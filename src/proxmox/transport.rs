@@ -39,7 +39,7 @@ pub struct Https(reqwest::Client);
 
 impl Https {
     pub fn new(trust: &Trust) -> Result<Self, reqwest::Error> {
-        crate::tls::install_provider();
+        crate::pki::install_provider();
         let builder = reqwest::Client::builder()
             .user_agent(concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
@@ -58,7 +58,7 @@ impl Https {
 
     /// The certificate at `url` as DER, trusted or not. No credentials are sent.
     pub async fn certificate_of(url: &Url) -> Option<Vec<u8>> {
-        crate::tls::install_provider();
+        crate::pki::install_provider();
         let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
         let client = builder.tls_danger_accept_invalid_certs(true).tls_info(true).build().ok()?;
         // The start page, as the API holds back its refusal for 3 s.

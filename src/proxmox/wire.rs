@@ -8,8 +8,8 @@ use serde::de::{self, DeserializeOwned, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::{Failure, Listing};
-use crate::policy::{Interface, Kind, Listed, Power, Row};
+use super::{Failure, values};
+use crate::domain::{Interface, Kind, Listed, Power, Row};
 
 pub fn data<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
     #[derive(Deserialize)]
@@ -121,6 +121,8 @@ struct Resource {
 fn is_path_segment(name: &str) -> bool {
     !matches!(name, "" | "." | "..") && !name.contains(char::is_control)
 }
+
+pub type Listing = Vec<(u32, Row)>;
 
 /// The listing, converted row by row so that it is never held twice.
 pub struct Rows(pub Listing);
@@ -242,7 +244,7 @@ impl From<Nic> for Interface {
     fn from(nic: Nic) -> Self {
         let listed =
             nic.ip_addresses.iter().map(|it| &it.ip_address).chain([&nic.inet, &nic.inet6]);
-        let addresses = listed.filter_map(|it| super::properties::address(it.as_str())).collect();
+        let addresses = listed.filter_map(|it| values::address(it.as_str())).collect();
         let mac = nic.hardware_address.0.or(nic.hwaddr.0).unwrap_or_default().to_ascii_lowercase();
         Self { mac, addresses }
     }
@@ -264,7 +266,7 @@ impl HaEntry {
         let rule =
             self.rule.0.as_deref().map(|rule| rule.strip_prefix("ha-group-").unwrap_or(rule));
         let name = rule.or(self.group.0.as_deref()).filter(|_| !self.disable.is_set())?;
-        let hosts = super::properties::list(self.nodes.as_str());
+        let hosts = values::list(self.nodes.as_str());
         Some((name, hosts.filter_map(|host| host.split(':').next())))
     }
 }

@@ -70,7 +70,7 @@ impl Authority {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates([self.pair.certificate.clone()]);
         let now = UnixTime::since_unix_epoch(now.as_duration().unsigned_abs());
-        let algorithms = super::provider().signature_verification_algorithms.all;
+        let algorithms = crate::pki::provider().signature_verification_algorithms.all;
         ParsedCertificate::try_from(&leaf.certificate)
             .and_then(|leaf| {
                 rustls::client::verify_server_cert_signed_by_trust_anchor(

@@ -2,38 +2,25 @@
 
 mod authority;
 mod files;
-mod objects;
 mod pair;
 mod self_managed;
 mod stored;
 mod trust;
-pub mod x509;
 
 use std::fmt;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use rustls::ServerConfig;
-use rustls::crypto::CryptoProvider;
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use tokio::sync::watch;
 
 pub use files::follow_files;
 use pair::Pair;
+
+use crate::pki;
 pub use self_managed::{DEFAULT_LEAF_LIFETIME, SelfManaged, self_manage};
-
-/// The cryptography behind all TLS in the product.
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but is a far smaller build")]
-pub fn provider() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
-}
-
-/// kube and reqwest take the process's provider, and panic without one.
-pub fn install_provider() {
-    // It fails only if one is installed already.
-    let _ = provider().install_default();
-}
 
 /// The certificate being served. Clones share it, and it is empty until a source fills it.
 #[derive(Clone, Default)]
@@ -44,7 +31,7 @@ pub struct Certificates {
 impl Certificates {
     /// A configuration that gives each handshake the pair present at that moment.
     pub fn server_config(&self) -> Result<Arc<ServerConfig>, rustls::Error> {
-        let mut config = ServerConfig::builder_with_provider(Arc::new(provider()))
+        let mut config = ServerConfig::builder_with_provider(Arc::new(pki::provider()))
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_cert_resolver(Arc::new(self.clone()));

@@ -9,7 +9,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 use x509_parser::extensions::GeneralName;
 
-use super::x509;
+use crate::pki;
 
 #[derive(Clone)]
 pub struct Pair {
@@ -33,15 +33,15 @@ impl Pair {
 
         let (_, parsed) = x509_parser::parse_x509_certificate(&certificate)
             .map_err(|_| anyhow!("the certificate is not valid X.509"))?;
-        let [not_before, not_after] = x509::validity(&parsed);
-        let dns_names = x509::alternative_names(&parsed)
+        let [not_before, not_after] = pki::validity(&parsed);
+        let dns_names = pki::alternative_names(&parsed)
             .iter()
             .filter_map(|name| {
                 if let GeneralName::DNSName(name) = name { Some((*name).to_owned()) } else { None }
             })
             .collect();
 
-        let key = match CertifiedKey::from_der(chain, key, &super::provider()) {
+        let key = match CertifiedKey::from_der(chain, key, &pki::provider()) {
             Ok(key) => Arc::new(key),
             Err(rustls::Error::InconsistentKeys(_)) => {
                 bail!("the private key does not belong to the certificate")

@@ -9,10 +9,10 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Map, Value, json};
 use tokio::time::Instant;
 
-use super::objects::{Object, Revision};
 use super::stored::{self, Data, Stored};
 use super::trust::{self, Bundle, Ca, Pace};
 use super::{Certificates, FaultLog};
+use crate::kubernetes::{Object, Revision};
 
 pub const DEFAULT_LEAF_LIFETIME: Duration = Duration::from_hours(30 * 24);
 

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
 use super::KUBELET_LABELS;
-use crate::config::{ProviderForm, Settings};
-use crate::policy::keys;
+use crate::domain::keys;
+use crate::settings::{ProviderForm, Settings};
 
 const UUID: &str = "3F0C9A52-7B1E-4C55-9D20-6A8E41B7C903";
 type Map = Option<BTreeMap<&'static str, &'static str>>;

@@ -12,8 +12,7 @@ use tokio::time::{Instant, sleep};
 
 use super::webhook;
 use crate::admission::router;
-use crate::config::Settings;
-use crate::policy::Rules;
+use crate::settings::{Rules, Settings};
 
 const DEADLINE: Duration = Duration::from_millis(2500);
 

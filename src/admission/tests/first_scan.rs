@@ -4,8 +4,8 @@ use proxmox_simulator::{Fault, Guest};
 use tokio::time::sleep;
 
 use super::*;
-use crate::config::Settings;
-use crate::policy::keys;
+use crate::domain::keys;
+use crate::settings::Settings;
 
 #[tokio::test(start_paused = true)]
 async fn a_failed_first_listing_does_not_stand_for_the_first_scan() {

@@ -17,11 +17,11 @@ use tokio::sync::SetOnce;
 use tokio::time::Instant;
 
 use super::Webhook;
+use crate::domain::{Fact, Heartbeat};
 use crate::evaluate::Evaluator;
-use crate::kubernetes::Leases;
-use crate::nodes::Nodes;
-use crate::policy::{Fact, Heartbeat, Rules};
-use crate::telemetry::Metrics;
+use crate::kubernetes::{Leases, Nodes};
+use crate::metrics::Metrics;
+use crate::settings::Rules;
 use crate::testing::{paused_runtime, scanned_inventory, seeded, simulated_client};
 
 /// The labels in Kubernetes' own namespaces that NodeRestriction lets a kubelet set.
@@ -135,7 +135,7 @@ fn every_patch_applies_passes_node_restriction_and_leaves_nothing_for_a_second_p
         let rules = Rules { settings: case.settings.clone(), cloud_node: case.cloud_node, lifecycle: true };
         let webhook = webhook(&[("lab", &pve)], rules).await;
         let stored = admit(&webhook, &case.node, None, false).await;
-        bound.set(bound.get() + u32::from(stored["metadata"]["annotations"][crate::policy::keys::BINDING].is_string()));
+        bound.set(bound.get() + u32::from(stored["metadata"]["annotations"][crate::domain::keys::BINDING].is_string()));
         assert_eq!(admit(&webhook, &stored, None, false).await, stored, "a kubelet's restart");
 
         for old in [&stored, &case.node] {

@@ -6,10 +6,11 @@ use std::path::Path;
 
 use super::*;
 use crate::config::fault::Report;
+use crate::config::read;
 use crate::config::read_settings::{MODES, PROVIDERS};
 use crate::config::text::MAX_FILE_BYTES;
 use crate::config::yaml::{MAX_ALIASES, MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_VALUES};
-use crate::config::{Settings, read};
+use crate::settings::Settings;
 
 fn project() -> PathBuf {
     std::env::var_os("CARGO_MANIFEST_DIR").expect("run the tests through cargo").into()

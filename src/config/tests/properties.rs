@@ -11,8 +11,10 @@ use proptest::sample::{Index, select};
 
 use super::{MINIMAL, SECRET, accepted, cluster_with, exposed, minimal_and, utf16};
 use crate::config::cidr::{Rule, parse_list};
-use crate::config::{Selector, is_label_key, is_label_value, parse, parse_duration, text};
+use crate::config::{parse, text};
+use crate::settings::Selector;
 use crate::testing::seeded;
+use crate::util::{is_label_key, is_label_value, parse_duration};
 
 const LABEL_NAME: &str = "[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?";
 const YAML_PIECE: &str = "[-:,#&*!|>'\"%@`?{}\\[\\] \t\r\né]|: |- |<<: |&a |\\*a|\n  |---\n";

@@ -6,10 +6,9 @@ use ipnet::IpNet;
 use wildmatch::WildMatch;
 
 use super::*;
-use crate::config::{
-    Admission, Deletion, Features, Inventory, Labels, Network, NetworkMode, ProviderForm, Settings,
-    Taints, Unmatched, parse_duration,
-};
+use crate::config::{Admission, Deletion, Inventory, Labels, Taints, Unmatched};
+use crate::settings::{Features, Network, NetworkMode, ProviderForm, Settings};
+use crate::util::parse_duration;
 
 fn settings(text: &str) -> Settings {
     let config = accepted(minimal_and(text));

@@ -7,9 +7,9 @@ use proxmox_simulator::{Endpoint, Fault, Guest, Power, Privilege, TOKEN_ID};
 use tokio::time::Instant;
 
 use super::History;
-use crate::model::api::Truth;
+use crate::domain::GuestId;
 use crate::model::site::{Disk, Flavour, Kubelet, Machine, Pve};
-use crate::policy::GuestId;
+use crate::model::truth::Truth;
 
 /// Admission trusts a listing's "running", which can be 20 s old, unless it sees a twin. So a copy
 /// that the token cannot see must take at least this long from power-on to registering.

@@ -2,11 +2,12 @@
 
 use proptest::prelude::*;
 
-use super::super::provider_id::{self, ProviderId};
-use super::super::records::{Owned, OwnedAddresses};
 use super::*;
-use crate::config::ProviderForm;
+use crate::domain::{Owned, OwnedAddresses, ProviderId};
+use crate::policy::provider_id;
+use crate::settings::ProviderForm;
 use crate::testing::seeded;
+use crate::util::printable;
 
 fn annotated(key: &str, value: &str) -> Node {
     Node { annotations: [(key.to_owned(), value.to_owned())].into(), ..Node::default() }

@@ -7,9 +7,9 @@ mod identity;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::records::Binding;
 use super::*;
-use crate::config::Settings;
+use crate::domain::*;
+use crate::settings::{Rules, Settings};
 
 const UUID: &str = "3f0c9a52-7b1e-4c55-9d20-6a8e41b7c903";
 const OTHER_UUID: &str = "11111111-2222-4333-8444-555555555555";

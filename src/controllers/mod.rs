@@ -1,0 +1,3 @@
+//! The leader's loops, and the only code that writes Nodes.
+
+pub mod node;

@@ -1,0 +1,92 @@
+//! Runs the controller whenever this replica leads.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::Client;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::controllers::node::{ApiWriter, Controller};
+use crate::domain::Fact;
+use crate::evaluate::Evaluator;
+use crate::kubernetes::{ApiLeases, Election, Events, INCUMBENT_LEASE, LIVE_LEASE};
+use crate::metrics::Metrics;
+use crate::settings::Rules;
+
+const LAST_EVENTS: Duration = Duration::from_secs(1);
+
+/// `lease` is a namespace and a name. A dry run has none, and must not keep a real leader out.
+pub async fn lead(
+    client: Client,
+    lease: Option<(String, String)>,
+    evaluator: Evaluator,
+    metrics: Metrics,
+    stop: CancellationToken,
+) {
+    let Some((namespace, name)) = lease else {
+        stop.run_until_cancelled(Controller::new(evaluator, None, metrics).run()).await;
+        return;
+    };
+    let identity = identity();
+    let mut election = Election::new(client.clone(), &namespace, name, identity.clone());
+    let (events, sending) = Events::new(client.clone(), identity.clone());
+    let sending = tokio::spawn(sending);
+    let terms = async {
+        // A replica that cannot see the Nodes would hold the Lease and do nothing.
+        evaluator.nodes.synced().await;
+        loop {
+            let term = election.win().await;
+            tracing::info!(identity, "became the leader");
+            metrics.leading(true);
+            let writer = ApiWriter::new(
+                client.clone(),
+                evaluator.rules.clone(),
+                term.clone(),
+                events.clone(),
+            );
+            let controller =
+                Controller::new(evaluator.clone(), Some(Arc::new(writer)), metrics.clone());
+            tokio::select! {
+                biased;
+                () = election.hold(&term) => {}
+                () = controller.run() => {}
+            }
+            tracing::warn!(identity, "lost the Lease, and stopped writing");
+            metrics.leading(false);
+        }
+    };
+    stop.run_until_cancelled::<_>(terms).await;
+    metrics.leading(false);
+    election.release().await;
+    drop(events);
+    // The log has what is not sent by then.
+    let _ = timeout(LAST_EVENTS, sending).await;
+}
+
+/// A restarted container has its pod's name again, but must not inherit its term.
+fn identity() -> String {
+    let name = std::env::var("POD_NAME").or_else(|_| std::env::var("HOSTNAME"));
+    let name: String =
+        name.unwrap_or_else(|_| env!("CARGO_PKG_NAME").into()).chars().take(100).collect();
+    format!("{name}_{:016x}", fastrand::u64(..))
+}
+
+pub async fn warn_of_incumbent(leases: Arc<ApiLeases>, rules: Arc<Rules>, metrics: Metrics) {
+    let mut was_running = false;
+    loop {
+        if let Fact::Live(controllers) = leases.controllers().await {
+            let is_running =
+                controllers.iter().any(|(name, age)| name == INCUMBENT_LEASE && *age < LIVE_LEASE);
+            if is_running && !was_running {
+                tracing::warn!(
+                    "proxmox-cloud-controller-manager is running (Lease {INCUMBENT_LEASE}). It deletes a \
+                     not-Ready proxmox:// Node whose VM's name does not start with the Node's; uninstall it"
+                );
+            }
+            metrics.incumbent_running(is_running);
+            was_running = is_running;
+        }
+        sleep(rules.settings.inventory.refresh_interval * 6).await;
+    }
+}

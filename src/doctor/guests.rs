@@ -1,0 +1,130 @@
+//! Whether guests can be told apart, and whether the Nodes agree with them.
+
+use std::collections::BTreeMap;
+
+use kube::Client;
+
+use super::finding::Finding;
+use crate::config::Config;
+use crate::domain::{Code, GuestId, Kind, Roster, Severity, Snapshot, State, Uuid};
+use crate::preview::{Forecast, Progress, Survey, forecast};
+use crate::settings::EnabledControllers;
+use crate::util::{count, some_of};
+
+/// Findings of one kind that are spelt out. `plan` has the rest.
+const MOST_SHOWN: usize = 10;
+
+pub async fn check(
+    config: &Config,
+    controllers: EnabledControllers,
+    client: &Client,
+    progress: Progress,
+) -> Vec<Finding> {
+    let surveyed = async {
+        let survey = Survey::begin(config, controllers, client, progress).await?;
+        survey.scan().await.map(|_| survey)
+    };
+    let survey = match surveyed.await {
+        Ok(survey) => survey,
+        Err(error) => {
+            let fix = "use a kubeconfig that may list Nodes, and try again";
+            return vec![Finding::fail("nodes", format!("{error:#}"), fix)];
+        }
+    };
+    let evaluator = &survey.evaluator;
+    let mut findings = uuids(&evaluator.inventory.snapshot(), &evaluator.nodes.roster());
+    let names = evaluator.nodes.roster().nodes().map(|node| node.name.clone()).collect();
+    let all = forecast(&survey, names).await;
+    findings.extend(provider_ids(&all));
+    findings.extend(nodes(&all));
+    findings
+}
+
+fn uuids(snapshot: &Snapshot, roster: &Roster) -> Vec<Finding> {
+    let (mut by_uuid, mut without, mut unread) = (BTreeMap::<_, Vec<_>>::new(), vec![], vec![]);
+    let vms = snapshot.guests().filter(|(_, it)| it.row.kind == Kind::Vm && !it.is_template());
+    for (id, guest) in vms {
+        match guest.config.as_ref().map(|config| (config.uuid, &config.lock)) {
+            Some((Some(uuid), _)) => by_uuid.entry(uuid).or_default().push(id),
+            Some((None, None)) => without.push(id),
+            // A clone or a restore shows its UUID when it ends.
+            Some((None, Some(_))) => {}
+            None => unread.push(id),
+        }
+    }
+    let shared = by_uuid.iter().filter(|(_, guests)| guests.len() > 1);
+    let mut findings: Vec<_> =
+        shared.map(|(uuid, guests)| duplicate(*uuid, guests, roster)).take(MOST_SHOWN).collect();
+    if let Some(first) = without.first() {
+        let detail =
+            format!("no SMBIOS UUID on {}, so no Node is matched by it", some_of(&without));
+        let fix = "for each that is to be a Node, set one and start the VM anew, or turn on \
+                   inventory.match_by_name";
+        findings.push(Finding::warn("uuids", detail, fix).run([new_uuid(first)]));
+    }
+    if !unread.is_empty() {
+        let detail = format!("cannot read the configuration of {}", some_of(&unread));
+        findings.push(Finding::warn("uuids", detail, "check that their hosts are up and answer"));
+    }
+    if findings.is_empty() {
+        let detail = format!("{}, each with a UUID of its own", count(by_uuid.len(), "VM"));
+        findings.push(Finding::ok("uuids", detail));
+    }
+    findings
+}
+
+fn duplicate(uuid: Uuid, guests: &[GuestId], roster: &Roster) -> Finding {
+    let node = roster.reporting(uuid).next().map(|member| &member.node);
+    let own = node.and_then(|node| node.claimed_guest());
+    let reported = node.map(|node| format!(", which Node {} reports", node.name));
+    let detail =
+        format!("guests {} share the UUID {uuid}{}", some_of(guests), reported.unwrap_or_default());
+    let copy = guests.iter().rfind(|id| Some(*id) != own.as_ref());
+    let fix =
+        "give each copy a new UUID and start it anew; `qmrestore --unique` does that for a restore";
+    Finding::warn("uuids", detail, fix).run(copy.map(new_uuid))
+}
+
+fn new_uuid(guest: &GuestId) -> String {
+    format!("qm set {} --smbios1 uuid=$(cat /proc/sys/kernel/random/uuid)", guest.vmid)
+}
+
+fn provider_ids(all: &[Forecast]) -> Vec<Finding> {
+    let mismatch = |node: &Forecast| {
+        let reason = node.now.held.iter().find(|it| it.code == Code::ProviderIDMismatch)?;
+        let (name, fact) = (&node.name, reason.detail.split(". ").next()?);
+        let fix = "it cannot be changed, and the CSI plugin attaches disks by it: delete the Node, \
+                   then restart its kubelet";
+        let commands = [
+            format!("kubectl drain {name} --ignore-daemonsets --delete-emptydir-data"),
+            format!("kubectl delete node {name}"),
+        ];
+        Some(Finding::fail("provider-ids", format!("Node {name}: {fact}"), fix).run(commands))
+    };
+    let mut findings: Vec<_> = all.iter().filter_map(mismatch).take(MOST_SHOWN).collect();
+    if findings.is_empty() {
+        findings.push(Finding::ok("provider-ids", "none names another guest than its Node's"));
+    }
+    findings
+}
+
+fn nodes(all: &[Forecast]) -> Vec<Finding> {
+    let mut troubled = BTreeMap::<_, Vec<_>>::new();
+    for node in all {
+        let codes = node.now.held.iter().map(|reason| reason.code);
+        let warnings = codes.filter(|code| code.severity() == Severity::Warning);
+        for code in warnings.filter(|code| *code != Code::ProviderIDMismatch) {
+            troubled.entry(code).or_default().push(&node.name);
+        }
+    }
+    let trouble = |(code, mut names): (Code, Vec<_>)| {
+        names.dedup();
+        let finding = Finding::warn("nodes", format!("{code}: {}", some_of(&names)), "see why:");
+        let explain = names.first().map(|name| format!("proxmox-node-webhook explain {name}"));
+        finding.run(explain).fatal_if(matches!(code, Code::DuplicateGuests | Code::GuestHeld))
+    };
+    let matched = all.iter().filter(|node| node.state == State::Bound).count();
+    let census =
+        Finding::ok("nodes", format!("{}, {matched} matched to a guest", count(all.len(), "Node")));
+    [census].into_iter().chain(troubled.into_iter().map(trouble)).collect()
+}

@@ -1,0 +1,125 @@
+//! The release, its leader, and other cloud controllers.
+
+use std::time::Duration;
+
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::{Api, Client};
+
+use super::finding::Finding;
+use super::{Site, rbac};
+use crate::domain::Fact;
+use crate::installation::{Release, text};
+use crate::kubernetes::{ApiLeases, INCUMBENT_LEASE, LIVE_LEASE, call, heartbeat};
+
+pub async fn check(site: &Site) -> Vec<Finding> {
+    let mut findings = vec![Finding::ok("api-server", &site.server)];
+    match &site.release {
+        Ok(Some(release)) => {
+            findings.push(pods(release));
+            findings.push(rbac::check(&site.client, release).await);
+            findings.push(leader(&site.client, release).await);
+        }
+        Ok(None) => findings.push(Finding::skip(
+            "release",
+            "not installed yet, so there is no RBAC, leader or webhook to check",
+        )),
+        Err(error) => findings.push(Finding::warn(
+            "release",
+            format!("{error:#}; RBAC, leader and webhook are not checked"),
+            "pass --namespace, with a kubeconfig that may list Deployments and DaemonSets there",
+        )),
+    }
+    findings.extend(other_controllers(&site.client, site.release().is_some()).await);
+    findings
+}
+
+fn pods(release: &Release) -> Finding {
+    let Release { kind, namespace, name, object } = release;
+    let (ready, wanted) = match *kind {
+        "daemonset" => {
+            (&object["status"]["numberReady"], &object["status"]["desiredNumberScheduled"])
+        }
+        _ => (&object["status"]["readyReplicas"], &object["spec"]["replicas"]),
+    };
+    let [ready, wanted] = [ready, wanted].map(|number| number.as_u64().unwrap_or(0));
+    let image = text(&release.container()["image"]);
+    let detail = format!("{kind} {namespace}/{name} ({image}): {ready} of {wanted} pods ready");
+    if ready > 0 && ready >= wanted {
+        return Finding::ok("release", detail);
+    }
+    let describe = format!(
+        "kubectl -n {namespace} describe pods -l app.kubernetes.io/part-of=proxmox-node-webhook"
+    );
+    let finding = Finding::warn("release", detail, "see what keeps the pods:");
+    finding.fatal_if(ready == 0).run([describe, release.logs_command()])
+}
+
+async fn leader(client: &Client, release: &Release) -> Finding {
+    if release.has_switch("--dry-run") {
+        let detail = "the release runs with --dry-run, so nobody leads and no Node is changed";
+        return Finding::warn(
+            "leader",
+            detail,
+            "remove --dry-run from extraArgs when you are ready",
+        );
+    }
+    let (namespace, name) = (release.own_namespace(), release.lease_name());
+    let lease =
+        match call(Api::<Lease>::namespaced(client.clone(), &namespace).get_opt(&name)).await {
+            Ok(lease) => lease,
+            Err(error) => return Finding::skip("leader", format!("not checked: {error}")),
+        };
+    let held = lease.and_then(|lease| {
+        let age = heartbeat(&lease)?.age;
+        Some((lease.spec?.holder_identity.filter(|holder| !holder.is_empty())?, age))
+    });
+    let detail = match held {
+        Some((holder, age)) if age < LIVE_LEASE => {
+            return Finding::ok("leader", holder.rsplit_once('_').map_or(&*holder, |(pod, _)| pod));
+        }
+        Some((_, age)) => {
+            format!("the Lease {namespace}/{name} was last renewed {}s ago", age.as_secs())
+        }
+        None => format!("nobody holds the Lease {namespace}/{name}"),
+    };
+    let fix = "without a leader no taint is removed and no Node deleted; see what the pods say:";
+    Finding::fail("leader", detail, fix).run([release.logs_command()])
+}
+
+async fn other_controllers(client: &Client, is_installed: bool) -> Vec<Finding> {
+    let leases = match ApiLeases::new(client.clone(), Duration::ZERO).controllers().await {
+        Fact::Live(leases) => leases,
+        Fact::Unknown(why) => {
+            return vec![Finding::skip("controllers", format!("not checked: {why}"))];
+        }
+    };
+    let finding = |(name, age): &(String, Duration)| match name.as_str() {
+        _ if *age >= LIVE_LEASE => Finding::warn(
+            "controllers",
+            format!(
+                "the Lease {name} was renewed in the last hour, so Nodes still wait for its holder"
+            ),
+            "if that controller is gone for good, wait out the hour or:",
+        )
+        .run([format!("kubectl -n kube-system delete lease {name}")]),
+        INCUMBENT_LEASE => Finding::warn(
+            "controllers",
+            "proxmox-cloud-controller-manager is running. It deletes a not-Ready proxmox:// Node \
+             whose VM's name does not start with the Node's",
+            "uninstall it; Nodes keep their labels and providerIDs",
+        )
+        .fatal_if(is_installed),
+        _ => Finding::warn(
+            "controllers",
+            format!(
+                "another cloud controller holds the Lease {name}, so new Nodes wait for it for taints.handover_grace"
+            ),
+            "turn it off if it only stands in for a provider (k3s: --disable-cloud-controller; \
+             RKE2: cloud-provider-name: external). If it serves other Nodes, keep it",
+        ),
+    };
+    match leases.as_slice() {
+        [] => vec![Finding::ok("controllers", "no other cloud controller is at work")],
+        leases => leases.iter().map(finding).collect(),
+    }
+}

@@ -1,0 +1,178 @@
+//! The privileges that the enabled features need, and the `pveum` lines that grant them.
+
+use std::fmt;
+
+use secrecy::ExposeSecret;
+
+use super::finding::Finding;
+use crate::config::Credentials;
+use crate::proxmox::Permissions;
+use crate::settings::{NetworkMode, Settings};
+use crate::util::some_of;
+
+pub struct Account {
+    user: String,
+    /// The token's name, without its user.
+    token: Option<String>,
+}
+
+impl Account {
+    pub fn of(credentials: &Credentials) -> Self {
+        match credentials {
+            Credentials::Password { username, .. } => Self { user: username.clone(), token: None },
+            Credentials::Token { id, .. } => {
+                let id = id.read().unwrap_or_default();
+                let (user, name) = id.expose_secret().rsplit_once('!').unwrap_or_default();
+                Self { user: user.into(), token: Some(name.into()) }
+            }
+        }
+    }
+
+    pub fn refused(&self, why: &str) -> Finding {
+        let user = quoted(&self.user);
+        let (fix, command) = match self.token {
+            Some(_) => (
+                "check token_id and token_secret, and that neither the token nor its user has expired",
+                format!("pveum user token list {user}"),
+            ),
+            None => (
+                "check the username, its realm and the password, or use an API token",
+                format!("pveum user token add {user} nodes --privsep 0"),
+            ),
+        };
+        Finding::fail("credentials", format!("{self} is refused: {why}"), fix).run([command])
+    }
+
+    /// A role of its own, on `/`: an entry further down would replace what is inherited there.
+    pub fn grant(&self, privilege: &str) -> Vec<String> {
+        let role = format!("Kubernetes{}", privilege.replace('.', ""));
+        let acl =
+            |kind, id: &str| format!("pveum acl modify / --{kind} {} --roles {role}", quoted(id));
+        let token = self.token.as_ref().map(|name| acl("tokens", &format!("{}!{name}", self.user)));
+        let lines =
+            [format!("pveum role add {role} --privs {privilege}"), acl("users", &self.user)];
+        lines.into_iter().chain(token).collect()
+    }
+}
+
+impl fmt::Display for Account {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.token {
+            Some(name) => write!(formatter, "the token {}!{name}", self.user),
+            None => write!(formatter, "the user {}", self.user),
+        }
+    }
+}
+
+fn quoted(word: &str) -> String {
+    let is_plain = word.chars().all(|it| it.is_ascii_alphanumeric() || "@._-".contains(it));
+    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+pub fn check(
+    granted: &Permissions,
+    account: &Account,
+    version: &str,
+    settings: &Settings,
+) -> Vec<Finding> {
+    let mut audit = Audit { granted, account, held: Vec::new(), findings: Vec::new() };
+    audit.guests();
+    let (loss, is_needed) = match settings.features.ha_group {
+        true => ("features.ha_group cannot read the HA groups", true),
+        false => ("there are no HA group labels, and quorum is judged by counting hosts", false),
+    };
+    let has_sys_audit = granted.get("/").is_some_and(|it| it.contains_key("Sys.Audit"));
+    audit.expect("Sys.Audit", has_sys_audit, loss, is_needed);
+    if settings.labels.pool {
+        let is_held = audit.paths_with("Pool.Audit").any(|path| path.starts_with("/pool"));
+        audit.expect("Pool.Audit", is_held, "labels.pool sees no pool", true);
+    }
+    if settings.features.network.mode != NetworkMode::Default {
+        audit.agent(version);
+    }
+    let held = audit.held.join(", ");
+    let summary = (!held.is_empty()).then(|| Finding::ok("privileges", held));
+    summary.into_iter().chain(audit.findings).collect()
+}
+
+struct Audit<'a> {
+    granted: &'a Permissions,
+    account: &'a Account,
+    held: Vec<&'static str>,
+    findings: Vec<Finding>,
+}
+
+impl Audit<'_> {
+    fn paths_with(&self, privilege: &str) -> impl Iterator<Item = &String> {
+        self.granted.iter().filter(move |(_, it)| it.contains_key(privilege)).map(|(path, _)| path)
+    }
+
+    fn on_every_guest(&self, privilege: &str) -> bool {
+        self.granted.get("/vms").and_then(|it| it.get(privilege)) == Some(&true)
+    }
+
+    fn on_some_guest(&self, privilege: &str) -> bool {
+        self.on_every_guest(privilege)
+            || self
+                .paths_with(privilege)
+                .any(|it| it.starts_with("/vms/") || it.starts_with("/pool/"))
+    }
+
+    fn expect(&mut self, privilege: &'static str, is_held: bool, loss: &str, is_needed: bool) {
+        if is_held {
+            return self.held.push(privilege);
+        }
+        let fix = match privilege {
+            "VM.Monitor" => {
+                "give each kubelet --node-ip instead, as VM.Monitor also allows running commands \
+                 in every guest. Or, on any host:"
+            }
+            _ => "on any host of the cluster:",
+        };
+        let finding =
+            Finding::warn("privileges", format!("{privilege} is missing, so {loss}"), fix);
+        self.findings.push(finding.fatal_if(is_needed).run(self.account.grant(privilege)));
+    }
+
+    /// With no VM.Audit at all, the empty listing says so.
+    fn guests(&mut self) {
+        if self.on_every_guest("VM.Audit") {
+            self.held.push("VM.Audit");
+        } else if self.on_some_guest("VM.Audit") {
+            let paths = some_of(self.paths_with("VM.Audit"));
+            let finding = Finding::warn(
+                "privileges",
+                format!(
+                    "VM.Audit covers only {paths}; a Node on another guest counts as not on Proxmox"
+                ),
+                "keep every Node's guest within those, or on any host of the cluster:",
+            );
+            self.findings.push(finding.run(self.account.grant("VM.Audit")));
+        }
+    }
+
+    fn agent(&mut self, version: &str) {
+        let major = version.split('.').next().and_then(|it| it.parse::<u32>().ok());
+        let privilege = if major >= Some(9) { "VM.GuestAgent.Audit" } else { "VM.Monitor" };
+        let is_held =
+            self.on_some_guest(privilege) || self.on_some_guest("VM.GuestAgent.Unrestricted");
+        self.expect(
+            privilege,
+            is_held,
+            "features.network gets no address from the guest agent",
+            true,
+        );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shell_takes_an_account_as_one_word() {
+        assert_eq!(quoted("k8s@pve"), "k8s@pve");
+        assert_eq!(quoted("k8s@pve!nodes"), "'k8s@pve!nodes'");
+        assert_eq!(quoted("o'brien@ad"), r"'o'\''brien@ad'");
+    }
+}

@@ -1,0 +1,149 @@
+//! One Proxmox cluster: each URL, the credentials, quorum and what the credentials see.
+
+use futures::future::{join, join_all};
+use url::Url;
+
+use super::finding::Finding;
+use super::privileges::{self, Account};
+use super::url::Sighting;
+use crate::config::Cluster;
+use crate::metrics::Metrics;
+use crate::proxmox::{Class, Client, Error, Failure, Https, Members, Via};
+use crate::settings::Settings;
+use crate::util::{count, some_of};
+
+#[derive(Default)]
+pub struct Outcome {
+    pub findings: Vec<Finding>,
+    pub lists_guests: bool,
+}
+
+pub async fn check(cluster: &Cluster, settings: &Settings) -> Outcome {
+    let mut outcome = Outcome::default();
+    let findings = &mut outcome.findings;
+    // A client for each URL, as it carries what it learns from one over to the others.
+    let client = |url: &Url| {
+        let alone = Cluster { urls: vec![url.clone()], ..cluster.clone() };
+        Https::new(&cluster.trust).map(|it| Client::new(&alone, Box::new(it), Metrics::default()))
+    };
+    let clients = match cluster.urls.iter().map(client).collect::<Result<Vec<_>, _>>() {
+        Ok(clients) => clients,
+        Err(error) => {
+            let detail = format!("cannot load the trusted CAs: {error}");
+            findings.push(Finding::fail("certificate", detail, "set ca_file or ca_data"));
+            return outcome;
+        }
+    };
+    let account = Account::of(&cluster.credentials);
+    let (answering, version) = check_urls(cluster, &clients, &account, findings).await;
+    let Some(version) = version else { return outcome };
+    findings.push(Finding::ok("credentials", format!("{account} is accepted by PVE {version}")));
+    let Some((via, members)) = check_quorum(answering, findings).await else { return outcome };
+    if members.len() > 1 && cluster.urls.len() == 1 {
+        findings.push(Finding::warn(
+            "fallback",
+            format!(
+                "{} but one URL: while it is down, no Node is labelled",
+                count(members.len(), "host")
+            ),
+            "list other hosts under fallback_urls, unless the URL is a load balancer's",
+        ));
+    }
+    match via.permissions().await {
+        Ok(granted) => findings.extend(privileges::check(&granted, &account, &version, settings)),
+        Err(error) => findings.push(Finding::skip("privileges", format!("not checked: {error}"))),
+    }
+    let listing = via.guests().await;
+    outcome.lists_guests = listing.as_ref().is_ok_and(|rows| !rows.is_empty());
+    findings.push(match listing {
+        Ok(rows) if rows.is_empty() => Finding::fail(
+            "guests",
+            format!("{account} sees no guest, so no Node can be matched"),
+            "grant VM.Audit. A token with privilege separation has only what both it and its user have",
+        )
+        .run(account.grant("VM.Audit")),
+        Ok(rows) => Finding::ok("guests", format!("{} listed", count(rows.len(), "guest"))),
+        Err(error) => Finding::fail("guests", error.to_string(), host_log(&error)),
+    });
+    outcome
+}
+
+/// Returns the URLs that accept the credentials, and the version of the first.
+async fn check_urls<'a>(
+    cluster: &Cluster,
+    clients: &'a [Client],
+    account: &Account,
+    findings: &mut Vec<Finding>,
+) -> (Vec<Via<'a>>, Option<String>) {
+    let visits = clients.iter().map(|client| client.active(Class::Admission)).zip(&cluster.urls);
+    let visits = visits.map(async |(via, url)| (via, join(Sighting::of(url), via.version()).await));
+    let (mut answering, mut version, mut refusal) = (Vec::new(), None, None);
+    for (via, (sighting, answer)) in join_all(visits).await {
+        match answer.map_err(|error| error.failure) {
+            Ok(answer) => {
+                answering.push(via);
+                version.get_or_insert(answer);
+            }
+            Err(Failure::Status { code: 401, text }) => refusal = Some(account.refused(&text)),
+            Err(Failure::Credentials(why)) => refusal = Some(account.refused(&why)),
+            Err(failure) => {
+                findings.push(sighting.failed(&failure, &cluster.trust));
+                continue;
+            }
+        }
+        findings.push(sighting.answered(&cluster.trust));
+    }
+    findings.extend(refusal);
+    (answering, version)
+}
+
+/// Returns the first URL with quorum, and the hosts as it sees them.
+async fn check_quorum<'a>(
+    answering: Vec<Via<'a>>,
+    findings: &mut Vec<Finding>,
+) -> Option<(Via<'a>, Members)> {
+    let mut first: Option<(Via, Members)> = None;
+    let views = join_all(answering.iter().map(Via::members)).await;
+    for (via, view) in answering.into_iter().zip(views) {
+        let origin = via.origin();
+        match (view, &first) {
+            (Ok(members), None) => first = Some((via, members)),
+            (Ok(members), Some((_, known))) if members.keys().eq(known.keys()) => {}
+            (Ok(members), Some(_)) => findings.push(Finding::fail(
+                "fallback",
+                format!("{origin} is in another cluster, of {}", some_of(members.keys())),
+                "give each cluster an entry and a region of its own. If it is a member, start its corosync",
+            )),
+            (Err(Error { failure: Failure::NoQuorum, .. }), _) => findings.push(
+                Finding::fail(
+                    "quorum",
+                    format!("{origin} has no quorum, so its answers are not believed"),
+                    "bring back more than half of the cluster's votes. On that host:",
+                )
+                .run(["pvecm status".into()]),
+            ),
+            (Err(error), _) => {
+                findings.push(Finding::fail("quorum", error.to_string(), host_log(&error)));
+            }
+        }
+    }
+    let (via, members) = first?;
+    let offline: Vec<_> = members.iter().filter(|(_, online)| !**online).map(|it| it.0).collect();
+    findings.push(match (members.len(), offline.is_empty()) {
+        (1, _) => Finding::ok("quorum", "a standalone host"),
+        (hosts, true) => Finding::ok("quorum", format!("all {hosts} hosts are online")),
+        (_, false) => Finding::warn(
+            "quorum",
+            format!(
+                "the cluster has quorum, but not {}, whose guests cannot be read",
+                some_of(offline)
+            ),
+            "start the host, or remove it from the cluster if it is gone for good",
+        ),
+    });
+    Some((via, members))
+}
+
+fn host_log(error: &Error) -> String {
+    format!("read `journalctl -u pveproxy -u pve-cluster` on the host at {}", error.origin)
+}

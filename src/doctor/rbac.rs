@@ -1,0 +1,32 @@
+//! Whether the release's ServiceAccount may make each call that its flags lead to.
+
+use futures::future::try_join_all;
+use kube::Client;
+
+use super::finding::Finding;
+use crate::installation::{Release, text};
+
+pub async fn check(client: &Client, release: &Release) -> Finding {
+    let account = Some(text(&release.pod()["serviceAccountName"])).filter(|it| !it.is_empty());
+    let (namespace, account) = (&release.namespace, account.as_deref().unwrap_or("default"));
+    let rights = release.needed_permissions();
+    let reviews = rights.iter().map(|right| right.is_granted(client, namespace, account));
+    let granted = match try_join_all(reviews).await {
+        Ok(granted) => granted,
+        Err(error) if error.status == Some(403) => {
+            return Finding::skip(
+                "rbac",
+                "not checked, as you may not create SubjectAccessReviews",
+            );
+        }
+        Err(error) => return Finding::skip("rbac", format!("not checked: {error}")),
+    };
+    let missing = rights.iter().zip(granted).filter(|(_, is_granted)| !is_granted);
+    let missing: Vec<_> = missing.map(|(right, _)| right.in_words()).collect();
+    let who = format!("ServiceAccount {namespace}/{account}");
+    if missing.is_empty() {
+        return Finding::ok("rbac", format!("{who} has the {} rights that it needs", rights.len()));
+    }
+    let fix = "restore the release's roles and bindings: run `helm upgrade`, or apply the manifests again";
+    Finding::fail("rbac", format!("{who} may not {}", missing.join("; ")), fix)
+}

@@ -1,0 +1,118 @@
+//! Why one URL of Proxmox does not answer: its name, the connection or the certificate.
+
+use std::time::Duration;
+
+use tokio::time::timeout;
+use url::{Host, Url};
+
+use super::finding::Finding;
+use crate::config::Trust;
+use crate::pki::Certificate;
+use crate::proxmox::{Failure, Https};
+use crate::util::some_of;
+
+const LONGEST_LOOKUP: Duration = Duration::from_secs(5);
+const RENEW: &str = "renew it on that host (if it is from ACME: `pvenode acme cert renew`)";
+
+/// What can be learnt of a URL without credentials.
+pub struct Sighting {
+    origin: String,
+    host: String,
+    /// Why the host's name has no address.
+    lookup_fault: Option<String>,
+    certificate: Option<Certificate>,
+}
+
+impl Sighting {
+    pub async fn of(url: &Url) -> Self {
+        let certificate = timeout(LONGEST_LOOKUP, Https::certificate_of(url));
+        let (lookup_fault, certificate) = tokio::join!(lookup_fault(url), certificate);
+        Self {
+            origin: url.origin().ascii_serialization(),
+            host: url.host_str().unwrap_or_default().to_owned(),
+            lookup_fault,
+            certificate: certificate.ok().flatten().and_then(|der| Certificate::parse(&der)),
+        }
+    }
+
+    /// For a URL at which Proxmox has answered.
+    pub fn answered(&self, trust: &Trust) -> Finding {
+        let origin = &self.origin;
+        match self.certificate.as_ref().filter(|_| !matches!(trust, Trust::Insecure)) {
+            Some(certificate) if certificate.ends_soon() => {
+                let detail = format!("that of {origin} ends on {}", certificate.last_day());
+                renewal(Finding::warn("certificate", detail, RENEW))
+            }
+            Some(it) => {
+                Finding::ok("url", format!("{origin}, certificate good until {}", it.last_day()))
+            }
+            None => Finding::ok("url", origin),
+        }
+    }
+
+    pub fn failed(&self, failure: &Failure, trust: &Trust) -> Finding {
+        let Self { origin, host, .. } = self;
+        let firewall = "check the address and the port (Proxmox listens on 8006), that pveproxy \
+                        runs, and any firewall on the way";
+        match (failure, &self.lookup_fault) {
+            (Failure::Unreachable(_) | Failure::Timeout(_), Some(why)) => Finding::fail(
+                "dns",
+                format!("{host} does not resolve: {why}"),
+                "correct the name, or use an address. The pods ask their Node's resolver, or the \
+                 chart's hostAliases",
+            ),
+            (Failure::Unreachable(why), None) => {
+                Finding::fail("connection", format!("cannot connect to {origin}: {why}"), firewall)
+            }
+            (Failure::Timeout(wait), None) => {
+                Finding::fail("connection", format!("{origin} is silent for {wait:?}"), firewall)
+            }
+            (Failure::Untrusted(why), _) => self.untrusted(why, trust),
+            (other, _) => Finding::fail(
+                "url",
+                format!("{origin}: {other}"),
+                "give the address of a Proxmox host, like https://pve1.example.com:8006",
+            ),
+        }
+    }
+
+    fn untrusted(&self, why: &str, trust: &Trust) -> Finding {
+        let Self { origin, host, .. } = self;
+        let fail = |detail: String, fix: &str| Finding::fail("certificate", detail, fix);
+        let own_ca = "set ca_file or ca_data to that CA. A cluster's own is \
+                      /etc/pve/pve-root-ca.pem, on any of its hosts";
+        match &self.certificate {
+            Some(it) if it.has_expired() => {
+                renewal(fail(format!("that of {origin} expired on {}", it.last_day()), RENEW))
+            }
+            Some(it) if why.contains("not valid for name") => fail(
+                format!("that of {origin} is for {}, not for {host}", some_of(&it.names)),
+                "put one of those names into the URL",
+            ),
+            Some(it) if why.contains("UnknownIssuer") || why.contains("BadSignature") => {
+                let roots = match trust {
+                    Trust::SystemRoots => "among the system's roots",
+                    _ => "the configured CA",
+                };
+                let issuer = &it.issuer;
+                fail(
+                    format!("that of {origin} is issued by {issuer}, which is not {roots}"),
+                    own_ca,
+                )
+            }
+            _ => fail(format!("{origin}: {why}"), &format!("check both clocks, and {own_ca}")),
+        }
+    }
+}
+
+fn renewal(finding: Finding) -> Finding {
+    finding.run(["pvecm updatecerts --force && systemctl restart pveproxy".into()])
+}
+
+async fn lookup_fault(url: &Url) -> Option<String> {
+    let Some(Host::Domain(name)) = url.host() else { return None };
+    match timeout(LONGEST_LOOKUP, tokio::net::lookup_host((name, 0))).await {
+        Ok(outcome) => outcome.err().map(|error| error.to_string()),
+        Err(_) => Some(format!("the resolver is silent for {LONGEST_LOOKUP:?}")),
+    }
+}

@@ -1,0 +1,109 @@
+//! The parts of a Node that policy reads.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{GuestId, ProviderId, Uuid, keys};
+use crate::settings::Settings;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Node {
+    pub name: Arc<str>,
+    pub uid: String,
+    pub resource_version: String,
+    /// Seconds since the epoch. `None` while the Node is being registered.
+    pub created: Option<i64>,
+    /// Deleted, but kept by a finalizer.
+    pub terminating: bool,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+    pub provider_id: Option<String>,
+    pub taints: Vec<Taint>,
+    pub system_uuid: Option<Uuid>,
+    /// Whether the kubelet is that of k3s or RKE2, which bring a cloud controller.
+    pub rancher_kubelet: bool,
+    pub ready: bool,
+    pub addresses: Vec<Address>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Taint {
+    pub key: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
+    pub effect: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_added: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Address {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub address: String,
+}
+
+impl Node {
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.get(key).map(String::as_str)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(String::as_str)
+    }
+
+    pub fn has_taint(&self, key: &str) -> bool {
+        self.taints.iter().any(|taint| taint.key == key)
+    }
+
+    pub fn is_ignored(&self, settings: &Settings) -> bool {
+        let selector = settings.inventory.ignore_selector.as_ref();
+        self.label(keys::IGNORE) == Some("true")
+            || selector.is_some_and(|selector| selector.matches(&self.labels))
+    }
+
+    pub fn is_bare_metal(&self) -> bool {
+        self.label(keys::BARE_METAL) == Some("true")
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.annotation(keys::PIN_LABELS) == Some("true")
+    }
+
+    /// The guest that a `proxmox://REGION/VMID` names.
+    pub fn named_guest(&self) -> Option<GuestId> {
+        match ProviderId::parse(self.provider_id.as_deref()?) {
+            ProviderId::Vmid(id) => Some(id),
+            _ => None,
+        }
+    }
+
+    pub fn short_name(&self) -> &str {
+        self.name.split('.').next().unwrap_or_default()
+    }
+
+    /// Whether only the revision differs, as after a heartbeat.
+    pub fn says_the_same_as(&self, other: &Self) -> bool {
+        *other == Self { resource_version: other.resource_version.clone(), ..self.clone() }
+    }
+
+    /// Names break a tie, as creation times count whole seconds.
+    pub fn is_older_than(&self, other: &Self) -> bool {
+        let age = |node: &Self| (node.created.unwrap_or(i64::MAX), node.name.clone());
+        age(self) < age(other)
+    }
+}
+
+/// The keys whose values differ, each with its value in `after`.
+pub fn differences<'a>(
+    before: &'a BTreeMap<String, String>,
+    after: &'a BTreeMap<String, String>,
+) -> BTreeMap<&'a str, Option<&'a str>> {
+    let changed =
+        before.keys().chain(after.keys()).filter(|key| before.get(*key) != after.get(*key));
+    changed.map(|key| (key.as_str(), after.get(key).map(String::as_str))).collect()
+}

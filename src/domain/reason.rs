@@ -1,0 +1,119 @@
+//! Why something was done or left. The code is the Event's reason, and a metric's label.
+
+use serde::Serialize;
+use strum::{Display, EnumIter, IntoStaticStr};
+
+use crate::util::printable;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Reason {
+    #[serde(rename = "reason")]
+    pub code: Code,
+    /// Holds no time or count that runs on, so that a repeat can be recognised.
+    pub detail: String,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Display,
+    EnumIter,
+    IntoStaticStr,
+)]
+pub enum Code {
+    Bound,
+    Unbound,
+    Labelled,
+    ProviderIDSet,
+    AddressesSet,
+    Initialized,
+    GuestStopped,
+    OutOfService,
+    BackInService,
+    Deleted,
+    Restored,
+    Recorded,
+
+    Ignored,
+    NewerFormat,
+    ScanPending,
+    LookupFailed,
+    NoGuest,
+    GuestMissing,
+    GuestNotRunning,
+    DuplicateGuests,
+    GuestHeld,
+    LabelKept,
+    LabelInvalid,
+    LabelsPinned,
+    NoHAGroup,
+    ProviderIDLeft,
+    ProviderIDMismatch,
+    NoAddress,
+    AddressesLeft,
+    AwaitingHandover,
+    TaintKept,
+    OutOfServiceHeld,
+
+    DeletionDisabled,
+    NotBound,
+    RegionUnknown,
+    NodeReady,
+    KubeletAlive,
+    GuestExists,
+    ProofFailed,
+    ScanIncomplete,
+    RestoreRunning,
+    DeletionPending,
+    DeletionCapped,
+    ControlPlaneKept,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    /// Shown by `explain`, but worth no Event.
+    Quiet,
+    Normal,
+    Warning,
+}
+
+impl Code {
+    pub fn because(self, detail: impl AsRef<str>) -> Reason {
+        Reason { code: self, detail: printable(detail.as_ref()) }
+    }
+
+    pub fn severity(self) -> Severity {
+        use Code::*;
+        match self {
+            Recorded | Ignored | ScanPending | LabelsPinned | NotBound | NodeReady => {
+                Severity::Quiet
+            }
+            Bound | Labelled | ProviderIDSet | AddressesSet | Initialized | GuestStopped
+            | BackInService | Deleted | Restored | NoGuest | ProviderIDLeft | AddressesLeft
+            | AwaitingHandover | TaintKept | OutOfServiceHeld | DeletionDisabled
+            | DeletionPending => Severity::Normal,
+            Unbound | OutOfService | NewerFormat | LookupFailed | GuestMissing
+            | GuestNotRunning | DuplicateGuests | GuestHeld | LabelKept | LabelInvalid
+            | NoHAGroup | ProviderIDMismatch | NoAddress | RegionUnknown | KubeletAlive
+            | GuestExists | ProofFailed | ScanIncomplete | RestoreRunning | DeletionCapped
+            | ControlPlaneKept => Severity::Warning,
+        }
+    }
+
+    /// The codes of changes come first.
+    pub fn is_hold(self) -> bool {
+        self >= Self::Ignored && self.severity() != Severity::Quiet
+    }
+
+    /// The deletion codes come last.
+    pub fn holds_back_deletion(self) -> bool {
+        self >= Self::DeletionDisabled && self.severity() != Severity::Quiet
+    }
+}

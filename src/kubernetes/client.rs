@@ -1,0 +1,134 @@
+//! The connection to the API server.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Context;
+use http::Method;
+use kube::Client;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use crate::util::printable;
+
+/// Shorter than what remains of our Lease when we stop writing, so no write outlives a term.
+pub const DEADLINE: Duration = Duration::from_secs(4);
+
+/// Without a file: `KUBECONFIG`, then `~/.kube/config`, then the pod's service account.
+pub async fn connect(kubeconfig: Option<&Path>) -> anyhow::Result<(Client, String)> {
+    crate::pki::install_provider();
+    let mut config = match kubeconfig {
+        Some(path) => {
+            // The parser's own message can quote a line with a token.
+            let unusable =
+                |why| anyhow::anyhow!("cannot use the kubeconfig {}: {why}", path.display());
+            let file = Kubeconfig::read_from(path).map_err(|error| unusable(first_line(&error)))?;
+            kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default())
+                .await
+                .map_err(|error| unusable(first_line(&error)))?
+        }
+        None => kube::Config::infer().await.map_err(|error| {
+            anyhow::anyhow!(
+                "found no Kubernetes cluster: {}; pass --kubeconfig",
+                first_line(&error)
+            )
+        })?,
+    };
+    // Callers retry by deciding again, and a hidden retry could outlast our Lease.
+    config.default_retry = false;
+    config.connect_timeout = Some(DEADLINE);
+    let server = config.cluster_url.to_string();
+    let client = Client::try_from(config).context("cannot set up the Kubernetes client")?;
+    Ok((client, server))
+}
+
+fn first_line(error: &impl ToString) -> String {
+    printable(error.to_string().lines().next().unwrap_or_default())
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{text}")]
+pub struct Error {
+    /// The HTTP status, if the API server answered.
+    pub status: Option<u16>,
+    text: String,
+}
+
+impl From<&kube::Error> for Error {
+    fn from(error: &kube::Error) -> Self {
+        let (status, text) = match error {
+            kube::Error::Api(status) if status.code == 403 => {
+                (Some(403), format!("{}; compare our RBAC with the chart's", status.message))
+            }
+            kube::Error::Api(status) => (Some(status.code), status.message.clone()),
+            other => {
+                let causes =
+                    std::iter::successors(Some(other as &dyn std::error::Error), |it| it.source());
+                let root = causes.last().map(ToString::to_string).unwrap_or_default();
+                (None, format!("no usable answer from the API server: {root}"))
+            }
+        };
+        Self { status, text: printable(&text) }
+    }
+}
+
+/// Gives a call its deadline, which kube does not.
+pub async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
+    call_within(DEADLINE, request).await
+}
+
+pub async fn call_within<T>(
+    deadline: Duration,
+    request: impl Future<Output = kube::Result<T>>,
+) -> Result<T, Error> {
+    match timeout(deadline, request).await {
+        Ok(outcome) => outcome.map_err(|error| Error::from(&error)),
+        Err(_) => Err(Error {
+            status: None,
+            text: format!("no answer from the API server within {deadline:?}"),
+        }),
+    }
+}
+
+/// Creates an object from plain JSON, which keeps its API type out of the binary.
+pub async fn post<T: DeserializeOwned>(
+    client: &Client,
+    path: &str,
+    body: &Value,
+) -> Result<T, Error> {
+    call(send(client, Method::POST, path, body.to_string())).await
+}
+
+/// Reads an object as plain JSON.
+pub async fn get(client: &Client, path: &str) -> Result<Value, Error> {
+    call(send(client, Method::GET, path, String::new())).await
+}
+
+pub async fn send<T: DeserializeOwned>(
+    client: &Client,
+    method: Method,
+    path: &str,
+    body: String,
+) -> kube::Result<T> {
+    let request = http::Request::builder().method(method).uri(path);
+    let request = request.header(http::header::CONTENT_TYPE, "application/json");
+    client.request(request.body(body.into_bytes()).map_err(kube::Error::HttpError)?).await
+}
+
+pub async fn own_user_name(client: &Client) -> Result<String, Error> {
+    let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
+    let answer: Value =
+        post(client, "/apis/authentication.k8s.io/v1/selfsubjectreviews", &review).await?;
+    Ok(answer["status"]["userInfo"]["username"].as_str().unwrap_or_default().to_owned())
+}
+
+/// The API server's version and address, in words, if it answers.
+pub async fn describe_server(client: &Client, server: &str) -> anyhow::Result<String> {
+    let server = server.trim_end_matches('/');
+    let version = get(client, "/version")
+        .await
+        .map_err(|error| anyhow::anyhow!("cannot reach Kubernetes at {server}: {error}"))?;
+    Ok(format!("{} at {server}", printable(version["gitVersion"].as_str().unwrap_or_default())))
+}

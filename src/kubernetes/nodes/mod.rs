@@ -1,0 +1,131 @@
+//! The Node watch, on every replica, keeping only the fields that policy reads.
+
+mod watch;
+mod wire;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use tokio::sync::{Notify, SetOnce};
+use tokio::time::Instant;
+
+pub use wire::{Parsed, Shape, Watched};
+
+use crate::domain::{Node, Roster};
+use crate::metrics::Metrics;
+
+#[derive(Clone)]
+pub struct Nodes(Arc<Store>);
+
+struct Store {
+    roster: RwLock<Roster>,
+    synced: SetOnce<()>,
+    /// The names of Nodes that changed in a way that policy can see. A follower never takes them.
+    changed: Mutex<BTreeSet<Arc<str>>>,
+    signal: Notify,
+    /// Those that we saw register with no binding, until they get one.
+    born_unbound: Mutex<BTreeSet<Arc<str>>>,
+    metrics: Metrics,
+}
+
+impl Nodes {
+    pub fn new(metrics: Metrics) -> Self {
+        Self(Arc::new(Store {
+            roster: RwLock::default(),
+            synced: SetOnce::new(),
+            changed: Mutex::default(),
+            signal: Notify::new(),
+            born_unbound: Mutex::default(),
+            metrics,
+        }))
+    }
+
+    pub fn roster(&self) -> RwLockReadGuard<'_, Roster> {
+        self.0.roster.read()
+    }
+
+    pub fn get(&self, name: &str) -> Option<Arc<Node>> {
+        self.roster().get(name).cloned()
+    }
+
+    pub fn is_synced(&self) -> bool {
+        self.0.synced.initialized()
+    }
+
+    pub async fn synced(&self) {
+        self.0.synced.wait().await;
+    }
+
+    pub fn mark_synced(&self) {
+        // It is set again after each new list.
+        let _ = self.0.synced.set(());
+    }
+
+    /// Takes a Node from a list, which is the truth even if etcd was restored to an earlier state.
+    pub fn put(&self, node: Node) {
+        self.put_if(node, |_, _| true);
+    }
+
+    /// Takes a Node from the watch, unless the answer to a write of ours has overtaken it.
+    pub fn observe(&self, node: Node) {
+        self.put_if(node, |known, node| known.is_none_or(|known| !is_later(known, node)));
+    }
+
+    /// Takes the answer to a write, so that the next decision does not wait for the watch.
+    pub fn written(&self, node: Node) {
+        self.put_if(node, |known, node| known.is_some_and(|known| is_later(node, known)));
+    }
+
+    fn put_if(&self, node: Node, accept: impl FnOnce(Option<&Node>, &Node) -> bool) {
+        let mut roster = self.0.roster.write();
+        let known = roster.get(&node.name).cloned();
+        if !accept(known.as_deref(), &node) {
+            return;
+        }
+        let name = node.name.clone();
+        let is_news = known.as_ref().is_none_or(|known| !known.says_the_same_as(&node));
+        if is_news {
+            self.count_if_missed(&node, known.is_none_or(|known| known.uid != node.uid));
+        }
+        roster.put(node, Instant::now().into_std());
+        if is_news {
+            self.0.changed.lock().insert(name);
+            self.0.signal.notify_one();
+        }
+    }
+
+    /// That a Node needed the webhook is known only once it turns out to have a guest.
+    fn count_if_missed(&self, node: &Node, is_new: bool) {
+        let mut unbound = self.0.born_unbound.lock();
+        if node.binding().is_some() {
+            if unbound.remove(&node.name) && !is_new {
+                self.0.metrics.missed_registration();
+            }
+        } else if is_new && self.is_synced() {
+            unbound.insert(node.name.clone());
+        }
+    }
+
+    /// Forgets the Node, unless another has taken its name.
+    pub fn remove(&self, name: &str, uid: &str) {
+        let mut roster = self.0.roster.write();
+        if roster.get(name).is_some_and(|known| known.uid == uid) {
+            roster.remove(name);
+            self.0.changed.lock().remove(name);
+            self.0.born_unbound.lock().remove(name);
+            self.0.signal.notify_one();
+        }
+    }
+
+    /// Waits until a Node changes or goes, and takes the names of the changed. For one consumer.
+    pub async fn changed(&self) -> BTreeSet<Arc<str>> {
+        self.0.signal.notified().await;
+        std::mem::take(&mut self.0.changed.lock())
+    }
+}
+
+fn is_later(node: &Node, other: &Node) -> bool {
+    let revision = |node: &Node| node.resource_version.parse::<u64>().ok();
+    revision(node).zip(revision(other)).is_some_and(|(one, other)| one > other)
+}

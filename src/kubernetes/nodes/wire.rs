@@ -1,0 +1,167 @@
+//! A Node's JSON, of which most is skipped unread.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use k8s_openapi::ClusterResourceScope;
+use kube::Resource;
+use kube::api::ObjectMeta;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::domain::{Address, Node, Taint, Uuid, keys};
+use crate::settings::Settings;
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Parsed {
+    metadata: Metadata,
+    spec: Option<Spec>,
+    status: Option<Status>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Metadata {
+    name: Option<String>,
+    uid: Option<String>,
+    resource_version: Option<String>,
+    creation_timestamp: Option<Timestamp>,
+    deletion_timestamp: Option<IgnoredAny>,
+    labels: Option<BTreeMap<String, String>>,
+    annotations: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+struct Spec {
+    #[serde(rename = "providerID")]
+    provider_id: Option<String>,
+    taints: Option<Vec<Taint>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    addresses: Option<Vec<Address>>,
+    conditions: Option<Vec<Condition>>,
+    node_info: Option<Info>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Condition {
+    #[serde(rename = "type")]
+    kind: String,
+    status: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Info {
+    #[serde(rename = "systemUUID")]
+    system_uuid: String,
+    kubelet_version: String,
+}
+
+/// What a JSON patch must know of the parts that are not kept.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    pub has_labels: bool,
+    pub has_annotations: bool,
+    pub has_spec: bool,
+    pub annotation_bytes: usize,
+}
+
+impl Parsed {
+    pub fn shape(&self) -> Shape {
+        let annotations = self.metadata.annotations.iter().flatten();
+        Shape {
+            has_labels: self.metadata.labels.is_some(),
+            has_annotations: self.metadata.annotations.is_some(),
+            has_spec: self.spec.is_some(),
+            annotation_bytes: annotations.map(|(key, value)| key.len() + value.len()).sum(),
+        }
+    }
+
+    pub fn into_node(self, settings: &Settings) -> Node {
+        let Self { metadata, spec, status } = self;
+        let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
+        let info = status.node_info.unwrap_or_default();
+        let selector = settings.inventory.ignore_selector.as_ref();
+        let is_read =
+            |key: &str| keys::is_read_label(key) || selector.is_some_and(|it| it.reads(key));
+        let labels = metadata.labels.into_iter().flatten();
+        let annotations = metadata.annotations.into_iter().flatten();
+        let mut conditions = status.conditions.into_iter().flatten();
+        Node {
+            name: metadata.name.unwrap_or_default().into(),
+            uid: metadata.uid.unwrap_or_default(),
+            resource_version: metadata.resource_version.unwrap_or_default(),
+            created: metadata.creation_timestamp.map(Timestamp::as_second),
+            terminating: metadata.deletion_timestamp.is_some(),
+            labels: labels.filter(|(key, _)| is_read(key)).collect(),
+            annotations: annotations.filter(|(key, _)| keys::is_read_annotation(key)).collect(),
+            provider_id: spec.provider_id.filter(|id| !id.is_empty()),
+            taints: tight(spec.taints),
+            system_uuid: Uuid::parse(info.system_uuid.trim()),
+            rancher_kubelet: ["+k3s", "+rke2"].iter().any(|it| info.kubelet_version.contains(it)),
+            ready: conditions.any(|it| it.kind == "Ready" && it.status == "True"),
+            addresses: tight(status.addresses),
+        }
+    }
+}
+
+fn tight<T>(list: Option<Vec<T>>) -> Vec<T> {
+    list.unwrap_or_default().into_boxed_slice().into_vec()
+}
+
+/// A Node as kube's client and watcher want it.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "Parsed")]
+pub struct Watched {
+    meta: ObjectMeta,
+    parsed: Parsed,
+}
+
+impl From<Parsed> for Watched {
+    fn from(parsed: Parsed) -> Self {
+        let Metadata { name, resource_version, .. } = &parsed.metadata;
+        let (name, resource_version) = (name.clone(), resource_version.clone());
+        Self { meta: ObjectMeta { name, resource_version, ..ObjectMeta::default() }, parsed }
+    }
+}
+
+impl Watched {
+    pub fn into_node(self, settings: &Settings) -> Node {
+        self.parsed.into_node(settings)
+    }
+}
+
+impl Resource for Watched {
+    type DynamicType = ();
+    type Scope = ClusterResourceScope;
+
+    fn kind((): &()) -> Cow<'_, str> {
+        "Node".into()
+    }
+
+    fn group((): &()) -> Cow<'_, str> {
+        "".into()
+    }
+
+    fn version((): &()) -> Cow<'_, str> {
+        "v1".into()
+    }
+
+    fn plural((): &()) -> Cow<'_, str> {
+        "nodes".into()
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.meta
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.meta
+    }
+}

@@ -1,0 +1,222 @@
+//! What a leader would make of the Nodes: policy's decisions, applied to copies until none changes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use futures::{StreamExt, stream};
+use serde::Serialize;
+
+use super::Survey;
+use crate::domain::{Code, Node, Reason, Region, State, keys};
+use crate::policy::{Change, Decision, Occasion, Report};
+use crate::util::printable;
+
+/// Nodes that wait for a new listing share it, and Proxmox has its own limit.
+const AT_ONCE: usize = 256;
+/// Two or three settle any Node. More means that Proxmox is changing under us.
+const MOST_ROUNDS: usize = 6;
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Forecast {
+    pub name: Arc<str>,
+    pub state: State,
+    pub guest: Option<Whereabouts>,
+    pub now: Stage,
+    pub after_grace: Stage,
+    /// The reasoning about the Node as it is stored.
+    #[serde(skip)]
+    pub report: Option<Report>,
+    /// Whether time alone may change the decision.
+    #[serde(skip)]
+    is_waiting: bool,
+}
+
+#[derive(Serialize)]
+pub struct Whereabouts {
+    pub region: Region,
+    pub vmid: u32,
+    /// `None` for a guest that the Node names, but that was not found.
+    pub host: Option<String>,
+    pub name: Option<String>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Stage {
+    pub changes: Vec<Step>,
+    pub held: Vec<Reason>,
+}
+
+#[derive(Serialize)]
+pub struct Step {
+    pub action: Action,
+    pub key: Option<String>,
+    pub value: Option<String>,
+    pub irreversible: bool,
+    #[serde(flatten)]
+    pub reason: Reason,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Action {
+    Bind,
+    SetLabel,
+    RemoveLabel,
+    SetAnnotation,
+    RemoveAnnotation,
+    SetProviderId,
+    SetAddresses,
+    AddTaint,
+    RemoveTaint,
+    Delete,
+}
+
+/// Leaves the evaluator's Nodes as they would end up, so that each sees what its rivals became.
+pub async fn forecast(survey: &Survey, names: BTreeSet<Arc<str>>) -> Vec<Forecast> {
+    let blank = |name: Arc<str>| (name.clone(), Forecast { name, ..Forecast::default() });
+    let mut all: BTreeMap<_, _> = names.iter().cloned().map(blank).collect();
+    settle(survey, &mut all, names, false).await;
+    for forecast in all.values_mut() {
+        forecast.after_grace.held.clone_from(&forecast.now.held);
+    }
+    let waiting = all.values().filter(|it| it.is_waiting).map(|it| it.name.clone()).collect();
+    settle(survey, &mut all, waiting, true).await;
+    all.into_values().collect()
+}
+
+async fn settle(
+    survey: &Survey,
+    all: &mut BTreeMap<Arc<str>, Forecast>,
+    mut due: BTreeSet<Arc<str>>,
+    waited: bool,
+) {
+    let evaluator = &survey.evaluator;
+    for _ in 0..MOST_ROUNDS {
+        let decisions = decide_each(survey, &due, waited).await;
+        due.clear();
+        for (node, decision) in decisions {
+            if decision.deletes().is_some() {
+                evaluator.nodes.remove(&node.name, &node.uid);
+            } else if !decision.changes.is_empty() {
+                evaluator.nodes.put(decision.applied_to(&node));
+            }
+            if !decision.changes.is_empty() {
+                due.insert(node.name.clone());
+                let roster = evaluator.nodes.roster();
+                let rivals = decision.guest.iter().flat_map(|guest| roster.claiming(&guest.id));
+                due.extend(rivals.map(|rival| rival.node.name.clone()));
+            }
+            if let Some(forecast) = all.get_mut(&node.name) {
+                forecast.take_in(&node, decision, waited);
+            }
+        }
+        if due.is_empty() {
+            return;
+        }
+        // What becomes of a Node with no guest can depend on any other Node's binding.
+        let unsettled =
+            all.values().filter(|it| !matches!(it.state, State::Bound | State::Ignored));
+        due.extend(unsettled.map(|it| it.name.clone()));
+    }
+}
+
+async fn decide_each(
+    survey: &Survey,
+    names: &BTreeSet<Arc<str>>,
+    waited: bool,
+) -> Vec<(Arc<Node>, Decision)> {
+    let evaluator = &survey.evaluator;
+    let decide = async |node: Arc<Node>| {
+        let decision = evaluator.evaluate(&node, Occasion::Preview { waited }, None).await;
+        (node, decision)
+    };
+    let nodes = names.iter().filter_map(|name| evaluator.nodes.get(name));
+    let (progress, mut done) = ((survey.progress)("Deciding on Nodes"), 0);
+    let decisions = stream::iter(nodes).map(decide).buffer_unordered(AT_ONCE).inspect(|_| {
+        done += 1;
+        progress(done, names.len());
+    });
+    decisions.collect().await
+}
+
+impl Forecast {
+    fn take_in(&mut self, node: &Node, decision: Decision, waited: bool) {
+        if !waited {
+            self.state = decision.state;
+            self.guest = whereabouts(node, &decision);
+            self.is_waiting = decision.wake.is_some() || !decision.held.is_empty();
+        }
+        self.report.get_or_insert(decision.report);
+        let stage = if waited { &mut self.after_grace } else { &mut self.now };
+        // Our own bookkeeping is no news to anybody.
+        let changes = decision.changes.into_iter().filter(|(_, why)| why.code != Code::Recorded);
+        stage.changes.extend(changes.map(|(change, reason)| Step::new(change, reason)));
+        stage.held = decision.held;
+    }
+
+    /// Each change, with when it comes.
+    pub fn steps(&self) -> impl Iterator<Item = (&'static str, &Step)> {
+        let now = self.now.changes.iter().map(|step| ("now", step));
+        now.chain(self.after_grace.changes.iter().map(|step| ("after the grace", step)))
+    }
+}
+
+fn whereabouts(node: &Node, decision: &Decision) -> Option<Whereabouts> {
+    let found = decision.guest.as_ref();
+    let claimed = || node.claimed_guest().filter(|_| decision.state != State::Ignored);
+    let id = found.map(|guest| guest.id.clone()).or_else(claimed)?;
+    Some(Whereabouts {
+        region: printable(&id.region).into(),
+        vmid: id.vmid,
+        host: found.map(|guest| printable(&guest.host)),
+        name: found.and_then(|guest| guest.name.as_deref()).map(printable),
+    })
+}
+
+impl Step {
+    fn new(change: Change, reason: Reason) -> Self {
+        let (action, key, value) = match change {
+            Change::Bind(binding, _) => {
+                (Action::Bind, Some(keys::INSTANCE_ID.into()), Some(binding.guest.vmid.to_string()))
+            }
+            Change::Label(key, None) => (Action::RemoveLabel, Some(key), None),
+            Change::Label(key, value) => (Action::SetLabel, Some(key), value),
+            Change::Annotation(key, None) => (Action::RemoveAnnotation, Some(key.into()), None),
+            Change::Annotation(key, value) => (Action::SetAnnotation, Some(key.into()), value),
+            Change::ProviderId(id, _) => (Action::SetProviderId, None, Some(id)),
+            Change::Addresses(addresses) => {
+                let list = addresses.iter().map(|it| format!("{}={}", it.kind, it.address));
+                (Action::SetAddresses, None, Some(list.collect::<Vec<_>>().join(",")))
+            }
+            Change::AddTaint(taint) => (Action::AddTaint, Some(taint.key), Some(taint.effect)),
+            Change::RemoveTaint(key) => (Action::RemoveTaint, Some(key.into()), None),
+            Change::Delete(..) => (Action::Delete, None, None),
+        };
+        let [key, value] = [key, value].map(|text| text.as_deref().map(printable));
+        let irreversible = matches!(action, Action::SetProviderId | Action::Delete);
+        Self { action, key, value, irreversible, reason }
+    }
+
+    /// Why, without the words in which an Event reports it as done.
+    pub fn cause(&self) -> &str {
+        let detail = &self.reason.detail;
+        detail.split_once(": ").map_or(detail, |(_, cause)| cause)
+    }
+
+    pub fn in_words(&self) -> String {
+        let [key, value] = [&self.key, &self.value].map(|it| it.as_deref().unwrap_or_default());
+        match self.action {
+            Action::Bind => format!("bind the Node: {}", self.reason.detail),
+            Action::SetLabel => format!("set the label {key}={value}"),
+            Action::RemoveLabel => format!("remove the label {key}"),
+            Action::SetAnnotation => format!("set the annotation {key}={value}"),
+            Action::RemoveAnnotation => format!("remove the annotation {key}: {}", self.cause()),
+            Action::SetProviderId => format!("set providerID to {value}"),
+            Action::SetAddresses => format!("set the addresses to {}", self.reason.detail),
+            Action::AddTaint => format!("add the taint {key}:{value}: {}", self.cause()),
+            Action::RemoveTaint => format!("remove the taint {key}"),
+            Action::Delete => format!("delete the Node: {}", self.cause()),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! One look at the Nodes and the guests, for the commands that only read.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::bail;
+use futures::future::BoxFuture;
+use kube::Client;
+use serde::Serialize;
+use tokio::sync::{Semaphore, mpsc};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep};
+
+use super::Progress;
+use crate::config::Config;
+use crate::domain::{ClusterView, Fact, Health, Heartbeat, Region};
+use crate::evaluate::Evaluator;
+use crate::kubernetes::Leases;
+use crate::metrics::Metrics;
+use crate::settings::EnabledControllers;
+
+/// A little more than one request may take, so that its own error is usually the one shown.
+const FIRST_ANSWER: Duration = Duration::from_millis(8500);
+const LONGEST_NODE_LIST: Duration = Duration::from_secs(120);
+const LEASES_AT_ONCE: usize = 16;
+
+pub struct Survey {
+    pub evaluator: Evaluator,
+    pub(super) progress: Progress,
+    started: Instant,
+    _inventory: JoinSet<()>,
+}
+
+#[derive(Serialize)]
+pub struct RegionReport {
+    pub region: Region,
+    pub guests: usize,
+    pub error: Option<String>,
+}
+
+impl Survey {
+    /// Starts to read Proxmox, and returns when the Nodes are listed.
+    pub async fn begin(
+        config: &Config,
+        controllers: EnabledControllers,
+        client: &Client,
+        progress: Progress,
+    ) -> anyhow::Result<Self> {
+        let (mut evaluator, leases) =
+            Evaluator::connect(config, controllers, client, &Metrics::default())?;
+        evaluator.leases = Arc::new(Unhurried(leases, Semaphore::new(LEASES_AT_ONCE)));
+        let (inventory, started) = (evaluator.inventory.clone(), Instant::now());
+        let scanning = JoinSet::from_iter([async move { inventory.run().await }]);
+
+        // The watch ends with the list, or it would undo the changes that a forecast assumes.
+        let (faults, mut fault) = mpsc::unbounded_channel();
+        let report = |fault: &str| drop(faults.send(fault.to_owned()));
+        tokio::select! {
+            biased;
+            () = evaluator.nodes.watch(client.clone(), &config.settings, report) => {}
+            () = evaluator.nodes.synced() => {}
+            Some(fault) = fault.recv() => bail!("{fault}"),
+            () = sleep(LONGEST_NODE_LIST) => bail!("the Nodes were not listed within {LONGEST_NODE_LIST:?}"),
+        }
+        Ok(Self { evaluator, progress, started, _inventory: scanning })
+    }
+
+    /// Waits until the guests are read. It fails if no region can be read at all.
+    pub async fn scan(&self) -> anyhow::Result<Vec<RegionReport>> {
+        tokio::select! {
+            () = self.evaluator.inventory.scanned() => {}
+            () = self.show_progress() => {}
+        }
+        let snapshot = self.evaluator.inventory.snapshot();
+        let report = |(region, view): (&Region, &ClusterView)| RegionReport {
+            region: region.clone(),
+            guests: view.guests().len(),
+            error: fault(view).map(|why| format!("cannot read region {region}: {why}")),
+        };
+        let regions: Vec<_> = snapshot.clusters.iter().map(report).collect();
+        let errors: Option<Vec<_>> = regions.iter().map(|it| it.error.as_deref()).collect();
+        match errors {
+            Some(all) => bail!("{}. `proxmox-node-webhook doctor` says more", all.join("; ")),
+            None => Ok(regions),
+        }
+    }
+
+    /// Returns only if no region has listed its guests in time.
+    async fn show_progress(&self) {
+        let progress = (self.progress)("Reading guests");
+        loop {
+            sleep(Duration::from_millis(100)).await;
+            let snapshot = self.evaluator.inventory.snapshot();
+            let guests = || snapshot.clusters.values().flat_map(|view| view.guests().values());
+            let total = guests().count();
+            if total == 0 && self.started.elapsed() > FIRST_ANSWER {
+                return;
+            }
+            progress(guests().filter(|guest| guest.config.is_some()).count(), total);
+        }
+    }
+}
+
+fn fault(view: &ClusterView) -> Option<String> {
+    match &view.health {
+        Health::Up => None,
+        Health::Starting => Some(format!("no URL answered within {FIRST_ANSWER:?}")),
+        Health::Empty => Some("Proxmox lists no guest, so VM.Audit may be missing".into()),
+        Health::Down(cause) => Some(cause.to_string()),
+    }
+}
+
+/// A report that lacks a region is shown all the same, but is no success.
+pub fn ensure_complete(regions: &[RegionReport]) -> anyhow::Result<()> {
+    let errors: Vec<_> = regions.iter().filter_map(|it| it.error.as_deref()).collect();
+    if errors.is_empty() {
+        return Ok(());
+    }
+    bail!("the result is incomplete: {}", errors.join("; "))
+}
+
+/// Many Nodes are evaluated at once so that they share listings, which must not flood the API server.
+struct Unhurried(Arc<dyn Leases>, Semaphore);
+
+impl Leases for Unhurried {
+    fn of_kubelet<'a>(&'a self, node: &'a str) -> BoxFuture<'a, Fact<Option<Heartbeat>>> {
+        Box::pin(async move {
+            let _turn = self.1.acquire().await;
+            self.0.of_kubelet(node).await
+        })
+    }
+
+    fn of_other_controllers(&self) -> BoxFuture<'_, Fact<Vec<String>>> {
+        self.0.of_other_controllers()
+    }
+}

@@ -1,0 +1,46 @@
+//! Which controllers run.
+
+use std::time::Duration;
+
+use super::Settings;
+
+const CLOUD_NODE: (&str, &str) = ("cloud-node", "cloud-node-controller");
+const LIFECYCLE: (&str, &str) = ("cloud-node-lifecycle", "cloud-node-lifecycle-controller");
+/// Each name for `--controllers`, and its other spelling. `*` stands for all.
+pub const CONTROLLER_NAMES: [(&str, &str); 2] = [CLOUD_NODE, LIFECYCLE];
+
+#[derive(Clone, Copy, Debug)]
+pub struct EnabledControllers {
+    pub cloud_node: bool,
+    pub lifecycle: bool,
+}
+
+impl EnabledControllers {
+    pub const ALL: Self = Self { cloud_node: true, lifecycle: true };
+
+    /// An unknown name, such as another version's, is passed over.
+    pub fn named(names: &[impl AsRef<str>]) -> Self {
+        let has = |(name, alias)| names.iter().any(|it| [name, alias, "*"].contains(&it.as_ref()));
+        Self { cloud_node: has(CLOUD_NODE), lifecycle: has(LIFECYCLE) }
+    }
+
+    pub fn with(self, settings: Settings) -> Rules {
+        Rules { settings, cloud_node: self.cloud_node, lifecycle: self.lifecycle }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Rules {
+    pub settings: Settings,
+    /// The `cloud-node` controller: labels, providerID, addresses and the uninitialized taint.
+    pub cloud_node: bool,
+    /// The `cloud-node-lifecycle` controller: deletion, and the taints of a stopped guest.
+    pub lifecycle: bool,
+}
+
+impl Rules {
+    /// How often a Node is looked at again, and its agent polled: 5 minutes by default.
+    pub fn resync_interval(&self) -> Duration {
+        self.settings.inventory.refresh_interval * 30
+    }
+}

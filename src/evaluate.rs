@@ -8,26 +8,26 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
 use crate::config::Config;
-use crate::domain::{Coverage, Fact, Node};
-use crate::inventory::{Class, Inventory, Query, Tick};
-use crate::kubernetes::{ApiLeases, Leases, Nodes};
+use crate::domain::{Fact, Node, SearchResult};
+use crate::inventory::{Inventory, Priority, Query, Sequence};
+use crate::kubernetes::{ApiLeases, Leases, NodeStore};
 use crate::metrics::Metrics;
-use crate::policy::{Decision, Facts, Input, Need, Occasion, Step, World, decide};
-use crate::settings::{EnabledControllers, Rules};
+use crate::policy::{Decision, Facts, Input, Need, Step, Trigger, World, decide};
+use crate::settings::{EnabledControllers, PolicySettings};
 
 #[derive(Clone)]
 pub struct Evaluator {
-    pub rules: Arc<Rules>,
+    pub policy: Arc<PolicySettings>,
     pub inventory: Inventory,
-    pub nodes: Nodes,
+    pub nodes: NodeStore,
     pub leases: Arc<dyn Leases>,
 }
 
 /// One evaluation's side of the reads.
 struct Inquiry<'a> {
     node: &'a Node,
-    class: Class,
-    began: Tick,
+    priority: Priority,
+    began: Sequence,
     facts: Mutex<Facts>,
 }
 
@@ -45,8 +45,8 @@ impl Evaluator {
         let leases = Arc::new(ApiLeases::new(client.clone(), keep_for));
         let evaluator = Self {
             inventory: Inventory::connect(config, metrics)?,
-            rules: Arc::new(controllers.with(config.settings.clone())),
-            nodes: Nodes::new(metrics.clone()),
+            policy: Arc::new(controllers.with(config.settings.clone())),
+            nodes: NodeStore::new(metrics.clone()),
             leases: leases.clone(),
         };
         Ok((evaluator, leases))
@@ -56,27 +56,37 @@ impl Evaluator {
     pub async fn evaluate(
         &self,
         node: &Node,
-        occasion: Occasion<'_>,
+        trigger: Trigger<'_>,
         deadline: Option<Instant>,
     ) -> Decision {
-        let input = Input { node, occasion, rules: &self.rules };
-        let class = if matches!(occasion, Occasion::Admission(_)) {
-            Class::Admission
+        let input = Input { node, trigger, policy: &self.policy };
+        let priority = if matches!(trigger, Trigger::Admission(_)) {
+            Priority::Admission
         } else {
-            Class::Control
+            Priority::Control
         };
-        let inquiry =
-            Inquiry { node, class, began: self.inventory.tick(), facts: Mutex::default() };
+        let inquiry = Inquiry {
+            node,
+            priority,
+            began: self.inventory.next_sequence(),
+            facts: Mutex::default(),
+        };
         let started = Instant::now().into_std();
         // Each round adds facts, and policy never asks for one that it has.
         loop {
             let step = {
-                let (snapshot, roster, facts) =
-                    (self.inventory.snapshot(), self.nodes.roster(), inquiry.facts.lock());
+                let (snapshot, node_index, facts) =
+                    (self.inventory.snapshot(), self.nodes.node_index(), inquiry.facts.lock());
                 let now = Instant::now().into_std();
                 decide(
                     &input,
-                    &World { snapshot: &snapshot, roster: &roster, facts: &facts, started, now },
+                    &World {
+                        snapshot: &snapshot,
+                        node_index: &node_index,
+                        facts: &facts,
+                        started,
+                        now,
+                    },
                 )
             };
             let needs = match step {
@@ -100,7 +110,7 @@ impl Evaluator {
 
     /// `None` for a region that is not configured, which policy never asks about.
     async fn fetch(&self, inquiry: &Inquiry<'_>, need: &Need) -> Option<()> {
-        let Inquiry { node, class, began, facts } = inquiry;
+        let Inquiry { node, priority, began, facts } = inquiry;
         match need {
             Need::Search { relist } => {
                 let relist_after = relist.then_some(*began);
@@ -108,23 +118,23 @@ impl Evaluator {
                     uuid: node.system_uuid,
                     name: node.short_name(),
                     relist_after,
-                    class: *class,
+                    priority: *priority,
                 };
-                let coverage = self.inventory.search(&query).await;
-                facts.lock().search = Some(coverage);
+                let search_result = self.inventory.search(&query).await;
+                facts.lock().search = Some(search_result);
             }
             Need::Config(id) => {
                 let fact =
-                    self.inventory.cluster(&id.region)?.config(id.vmid, *began, *class).await;
+                    self.inventory.cluster(&id.region)?.config(id.vmid, *began, *priority).await;
                 facts.lock().configs.insert(id.clone(), fact);
             }
             Need::Power(id) => {
-                let fact = self.inventory.cluster(&id.region)?.power(id.vmid, *class).await;
+                let fact = self.inventory.cluster(&id.region)?.power(id.vmid, *priority).await;
                 facts.lock().power.insert(id.clone(), fact);
             }
-            Need::Occupant(id) => {
-                let fact = self.inventory.cluster(&id.region)?.occupant(id.vmid).await;
-                facts.lock().occupants.insert(id.clone(), fact);
+            Need::VmidUse(id) => {
+                let fact = self.inventory.cluster(&id.region)?.vmid_use(id.vmid).await;
+                facts.lock().vmid_uses.insert(id.clone(), fact);
             }
             Need::Agent(id) => {
                 let fact = self.inventory.cluster(&id.region)?.interfaces(id.vmid).await;
@@ -150,11 +160,11 @@ impl Evaluator {
             Need::Search { relist } => {
                 let clusters =
                     self.inventory.clusters().map(|it| (it.region.clone(), late())).collect();
-                facts.search = Some(Coverage { relisted: relist, clusters });
+                facts.search = Some(SearchResult { relisted: relist, clusters });
             }
             Need::Config(id) => facts.configs.extend([(id, late())]),
             Need::Power(id) => facts.power.extend([(id, late())]),
-            Need::Occupant(id) => facts.occupants.extend([(id, late())]),
+            Need::VmidUse(id) => facts.vmid_uses.extend([(id, late())]),
             Need::Agent(id) => facts.agents.extend([(id, late())]),
             Need::KubeletLease => facts.kubelet_lease = Some(late()),
             Need::OtherControllers => facts.other_controllers = Some(late()),

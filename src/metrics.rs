@@ -13,7 +13,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 use strum::IntoEnumIterator;
 
-use crate::domain::{Code, State};
+use crate::domain::{Code, NodeState};
 
 type Label<T = &'static str> = [(&'static str, T); 1];
 type Pair = [(&'static str, &'static str); 2];
@@ -43,7 +43,7 @@ struct All {
     inventory_guests: Family<Label<String>, Gauge>,
     certificate_expiry: Gauge,
     leader: Gauge,
-    incumbent: Gauge,
+    proxmox_ccm: Gauge,
     request_duration: Histograms,
     request_errors: Family<Label, Counter>,
 }
@@ -67,7 +67,7 @@ impl Default for All {
             inventory_guests: Family::default(),
             certificate_expiry: Gauge::default(),
             leader: Gauge::default(),
-            incumbent: Gauge::default(),
+            proxmox_ccm: Gauge::default(),
             request_duration: Histograms(Family::new_with_constructor(|| {
                 Histogram::new(PROXMOX_BUCKETS)
             })),
@@ -81,13 +81,13 @@ impl Metrics {
         let all = &*self.0;
         self.start_at_zero();
         let mut registry = Registry::default();
-        let incumbents = registry.sub_registry_with_prefix("proxmox_api");
-        incumbents.register(
+        let shared_with_ccm = registry.sub_registry_with_prefix("proxmox_api");
+        shared_with_ccm.register(
             "request_duration_seconds",
             "Time that Proxmox took to answer",
             all.request_duration.0.clone(),
         );
-        incumbents.register(
+        shared_with_ccm.register(
             "request_errors",
             "Requests to Proxmox that failed",
             all.request_errors.clone(),
@@ -146,7 +146,7 @@ impl Metrics {
         ours.register(
             "incumbent_running",
             "Whether proxmox-cloud-controller-manager renews its Lease",
-            all.incumbent.clone(),
+            all.proxmox_ccm.clone(),
         );
         registry
     }
@@ -174,8 +174,8 @@ impl Metrics {
         self.0.missed_registrations.inc();
     }
 
-    pub fn census(&self, states: &BTreeMap<State, i64>, held: &BTreeMap<Code, i64>) {
-        for state in State::iter() {
+    pub fn set_node_gauges(&self, states: &BTreeMap<NodeState, i64>, held: &BTreeMap<Code, i64>) {
+        for state in NodeState::iter() {
             self.0
                 .nodes
                 .get_or_create(&[("state", state.into())])
@@ -225,8 +225,8 @@ impl Metrics {
         }
     }
 
-    pub fn incumbent_running(&self, is_running: bool) {
-        self.0.incumbent.set(is_running.into());
+    pub fn proxmox_ccm_running(&self, is_running: bool) {
+        self.0.proxmox_ccm.set(is_running.into());
     }
 
     pub fn proxmox_request(&self, name: &'static str, took: Duration, failed: bool) {

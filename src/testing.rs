@@ -7,11 +7,11 @@ use proptest::test_runner::{Config, RngSeed};
 use proxmox_simulator::{Simulator, TOKEN_ID, TOKEN_SECRET};
 use tokio::runtime::{Builder, Runtime};
 
-use crate::config::{Cluster, Credentials, SecretSource, Trust};
+use crate::config::{ClusterConfig, Credentials, SecretSource, Trust};
 use crate::domain::Region;
 use crate::inventory::Inventory;
 use crate::metrics::Metrics;
-use crate::proxmox::{Client, Failure, Reply, Request, Transport};
+use crate::proxmox::{Client, ErrorKind, Reply, Request, Transport};
 
 /// The same cases on every run.
 pub fn seeded(cases: u32) -> Config {
@@ -25,7 +25,7 @@ pub fn paused_runtime() -> Runtime {
 
 /// The real client with a URL for each of `hosts`, and the simulator's core in place of sockets.
 pub fn simulated_client(simulator: &Simulator, hosts: &[String]) -> Client {
-    let cluster = Cluster {
+    let cluster = ClusterConfig {
         region: String::new(),
         urls: hosts
             .iter()
@@ -55,7 +55,7 @@ pub async fn scanned_inventory(
 struct Core(Simulator);
 
 impl Transport for Core {
-    fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, Failure>> {
+    fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, ErrorKind>> {
         Box::pin(async move {
             let credential = request.credential.as_ref();
             let sent = proxmox_simulator::Request {
@@ -69,7 +69,7 @@ impl Transport for Core {
                     phrase: reply.reason,
                     body: reply.body.into(),
                 }),
-                Err(failure) => Err(Failure::Unreachable(failure.to_string())),
+                Err(kind) => Err(ErrorKind::Unreachable(kind.to_string())),
             }
         })
     }

@@ -29,7 +29,7 @@ async fn mutate(State(shared): State<Arc<(Webhook, Budget)>>, request: Request) 
     let (webhook, budget) = &*shared;
     let started = Instant::now();
     let deadline = started
-        + patience(request.uri().query(), webhook.evaluator.rules.settings.admission.deadline);
+        + patience(request.uri().query(), webhook.evaluator.policy.settings.admission.deadline);
     let reviewed = async {
         let body = budget.read(request.into_body()).await?;
         webhook

@@ -1,10 +1,10 @@
 //! The webhook: a review in, a JSON patch out. It never refuses a Node.
 
-mod answer;
 mod body;
-mod glance;
 mod http;
 mod patch;
+mod prefilter;
+mod response;
 mod review;
 #[cfg(test)]
 mod tests;
@@ -14,15 +14,15 @@ use std::sync::Arc;
 use tokio::sync::SetOnce;
 use tokio::time::{Instant, timeout_at};
 
-use answer::Answer;
-use glance::Glance;
 pub use http::router;
+use prefilter::Prefilter;
+use response::Response;
 use review::Malformed;
 
-use crate::domain::{Code, Node, State, keys};
+use crate::domain::{Code, Node, NodeState, keys};
 use crate::evaluate::Evaluator;
 use crate::metrics::Metrics;
-use crate::policy::{Change, Decision, Occasion, Review};
+use crate::policy::{Change, Decision, Review, Trigger};
 use crate::util::printable;
 
 pub struct Webhook {
@@ -47,14 +47,15 @@ impl Webhook {
         body: impl AsRef<[u8]>,
         deadline: Instant,
     ) -> Result<Reviewed, Malformed> {
-        let glance = Glance::at(body.as_ref())?;
-        let (mut answer, operation) = (Answer::to(glance.uid()), glance.operation());
-        let done =
-            |answer: Answer, outcome| Ok(Reviewed { body: answer.encode(), operation, outcome });
-        if glance.needs_no_patch(keys::BINDING) {
-            return done(answer, "unchanged");
+        let prefilter = Prefilter::parse(body.as_ref())?;
+        let (mut response, operation) = (Response::to(prefilter.uid()), prefilter.operation());
+        let done = |response: Response, outcome| {
+            Ok(Reviewed { body: response.encode(), operation, outcome })
+        };
+        if prefilter.needs_no_patch(keys::BINDING) {
+            return done(response, "unchanged");
         }
-        let request = review::parse(body.as_ref(), &self.evaluator.rules.settings)?;
+        let request = review::parse(body.as_ref(), &self.evaluator.policy.settings)?;
         drop(body);
 
         // Without these we could undo our own write, or give one guest to two Nodes.
@@ -63,9 +64,9 @@ impl Webhook {
             self.own_user.wait().await
         };
         match timeout_at(deadline, prepared).await {
-            Ok(own_user) if *own_user == request.user => return done(answer, "own"),
+            Ok(own_user) if *own_user == request.user => return done(response, "own"),
             Ok(_) => {}
-            Err(_) => return done(answer, "unknown"),
+            Err(_) => return done(response, "unknown"),
         }
         let review = Review {
             old: request.old.as_ref(),
@@ -74,7 +75,7 @@ impl Webhook {
         };
         let node = &request.node;
         let decision =
-            self.evaluator.evaluate(node, Occasion::Admission(review), Some(deadline)).await;
+            self.evaluator.evaluate(node, Trigger::Admission(review), Some(deadline)).await;
         let outcome = outcome(&decision);
         log(node, &decision, self.dry_run, request.dry_run);
 
@@ -84,13 +85,13 @@ impl Webhook {
                 decision.held.first().map(|it| format!(": {}", it.detail)).unwrap_or_default();
             patched.annotations.insert(keys::PROBE.into(), format!("{outcome}{held}"));
         }
-        answer.patch = patch::between(node, &patched, request.shape);
+        response.patch = patch::between(node, &patched, request.shape);
         if !self.dry_run {
             let undone = decision.reasons().into_iter().filter(|it| it.code == Code::Restored);
-            answer.warnings =
+            response.warnings =
                 undone.map(|it| format!("proxmox-node-webhook {}", it.detail)).collect();
         }
-        done(answer, outcome)
+        done(response, outcome)
     }
 }
 
@@ -99,10 +100,10 @@ fn outcome(decision: &Decision) -> &'static str {
         |wanted: fn(&Change) -> bool| decision.changes.iter().any(|(change, _)| wanted(change));
     match decision.state {
         _ if has(|change| matches!(change, Change::Bind(..))) => "bound",
-        State::Bound if decision.changes.is_empty() => "unchanged",
-        State::Bound => "restored",
-        State::Unknown if decision.guest.is_some() => "unconfirmed",
-        State::Missing => "unmatched",
+        NodeState::Bound if decision.changes.is_empty() => "unchanged",
+        NodeState::Bound => "restored",
+        NodeState::Unknown if decision.guest.is_some() => "unconfirmed",
+        NodeState::Missing => "unmatched",
         state => state.into(),
     }
 }

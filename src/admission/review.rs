@@ -1,10 +1,10 @@
-//! The whole AdmissionReview, for when a glance is not enough.
+//! The whole AdmissionReview, for when the prefilter is not enough.
 
 use serde::Deserialize;
 
-use super::glance::Envelope;
+use super::prefilter::Envelope;
 use crate::domain::Node;
-use crate::kubernetes::{Parsed, Shape};
+use crate::kubernetes::{NodeJson, Shape};
 use crate::settings::Settings;
 use crate::util::printable;
 
@@ -34,8 +34,8 @@ pub fn parse(body: &[u8], settings: &Settings) -> Result<Request, Malformed> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Whole {
-        object: Parsed,
-        old_object: Option<Parsed>,
+        object: NodeJson,
+        old_object: Option<NodeJson>,
         user_info: Option<User>,
         sub_resource: Option<String>,
         dry_run: Option<bool>,

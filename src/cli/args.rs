@@ -56,7 +56,7 @@ pub enum Command {
 /// The options of the commands that only read.
 #[derive(Args)]
 pub struct Inspect {
-    /// The configuration file [default: the installed release's]
+    /// The configuration file [default: the installation's]
     #[arg(long, visible_alias = "cloud-config", value_name = "FILE")]
     pub config: Option<PathBuf>,
 
@@ -64,11 +64,11 @@ pub struct Inspect {
     #[arg(long, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
 
-    /// Where to look for the installed release [default: every namespace]
+    /// Where to look for the installation [default: every namespace]
     #[arg(short, long, value_name = "NS", value_parser = namespace)]
     pub namespace: Option<String>,
 
-    /// The controllers to assume [default: with --config both, else the release's]
+    /// The controllers to assume [default: with --config both, else the installation's]
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = controller_name())]
     controllers: Option<Vec<String>>,
 

@@ -2,13 +2,13 @@
 
 use std::process::ExitCode;
 
-use super::Failure;
+use super::CommandError;
 use super::args::Inspect;
 use super::output::{self, BAD, BOLD, COMMAND, DIM, DOUBTFUL, GOOD, Page, paint};
 use crate::doctor::{self, Diagnosis, Finding, Status};
 use crate::util::count;
 
-pub async fn doctor(options: &Inspect) -> Result<ExitCode, Failure> {
+pub async fn doctor(options: &Inspect) -> Result<ExitCode, CommandError> {
     let diagnosis = doctor::diagnose(&doctor::Options {
         config: options.config.as_deref(),
         kubeconfig: options.kubeconfig.as_deref(),

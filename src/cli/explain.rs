@@ -4,12 +4,12 @@ use std::process::ExitCode;
 
 use super::args::Inspect;
 use super::output::{self, BAD, BOLD, DIM, DOUBTFUL, PLAIN, Page, paint};
-use super::{Failure, live_state};
+use super::{CommandError, connect};
 use crate::domain::Code;
 use crate::preview::{Action, Candidate, Condition, Explanation, Label, ensure_complete};
 
-pub async fn explain(name: &str, options: &Inspect) -> Result<ExitCode, Failure> {
-    let explanation = Explanation::of(name, &live_state::open(options).await?).await?;
+pub async fn explain(name: &str, options: &Inspect) -> Result<ExitCode, CommandError> {
+    let explanation = Explanation::of(name, &connect::open(options).await?).await?;
     output::show(options.output, &explanation, Explanation::write)?;
     ensure_complete(&explanation.regions)?;
     Ok(ExitCode::SUCCESS)
@@ -17,13 +17,13 @@ pub async fn explain(name: &str, options: &Inspect) -> Result<ExitCode, Failure>
 
 impl Explanation {
     fn write(&self, page: &mut Page) {
-        let Self { forecast, evidence, .. } = self;
+        let Self { plan, evidence, .. } = self;
         let or_none = |text: Option<String>| text.unwrap_or_else(|| paint(DIM, "none"));
-        let guest = forecast.guest.as_ref().map(|guest| {
+        let guest = plan.guest.as_ref().map(|guest| {
             let place = describe(&guest.name, &guest.host);
             format!(", guest {}/{} {place}", guest.region, guest.vmid)
         });
-        let (name, state) = (paint(BOLD, &forecast.name), output::state(forecast.state));
+        let (name, state) = (paint(BOLD, &plan.name), output::state(plan.state));
         page.line(format!("{name}: {state}{}", guest.unwrap_or_default()));
 
         let facts = [
@@ -40,20 +40,20 @@ impl Explanation {
         page.section("Uninitialized taint", self.taint.clone().map(|fate| [fate]));
         page.section("Deletion, which needs all six", self.deletion.iter().map(Condition::row));
 
-        let steps = forecast.steps();
-        let steps =
-            steps.filter(|(_, it)| !matches!(it.action, Action::SetLabel | Action::RemoveLabel));
-        let steps = steps.map(|(when, step)| {
+        let changes = plan.changes();
+        let changes =
+            changes.filter(|(_, it)| !matches!(it.action, Action::SetLabel | Action::RemoveLabel));
+        let changes = changes.map(|(when, change)| {
             let caution =
-                if step.irreversible { paint(BAD, " (cannot be undone)") } else { "".into() };
-            [when.into(), step.in_words() + &caution]
+                if change.irreversible { paint(BAD, " (cannot be undone)") } else { "".into() };
+            [when.into(), change.in_words() + &caution]
         });
-        page.section("Would change", steps);
+        page.section("Would change", changes);
         // The conditions of a deletion have said these two.
-        let held = forecast.now.held.iter();
+        let held = plan.now.held.iter();
         let held = held.filter(|it| !matches!(it.code, Code::NotBound | Code::NodeReady));
         page.section("Left as it is", held.map(|it| [output::code(it), it.detail.clone()]));
-        if forecast.steps().next().is_none() {
+        if plan.changes().next().is_none() {
             page.gap();
             page.line("Nothing would change.");
         }

@@ -19,14 +19,14 @@ pub const PLAN: &str = "\
 Examples:
   Before anything is installed:
     proxmox-node-webhook plan --config config.yaml
-  What turning deletion on would do to the installed release:
+  What turning deletion on would do to the installation:
     proxmox-node-webhook plan --controllers '*'
   The Nodes that would be deleted:
     proxmox-node-webhook plan -o json | jq -r '.nodes[] | select(.afterGrace.changes[].action == \"delete\").name'";
 
 pub const EXPLAIN: &str = "\
 Examples:
-  With the installed release's configuration:
+  With the installation's configuration:
     proxmox-node-webhook explain worker-1
   With one that you are about to install:
     proxmox-node-webhook explain worker-1 --config config.yaml";
@@ -35,7 +35,7 @@ pub const DOCTOR: &str = "\
 Examples:
   Before anything is installed:
     proxmox-node-webhook doctor --config config.yaml
-  The installed release, from the configuration to the webhook:
+  The installation, from the configuration to the webhook:
     proxmox-node-webhook doctor
   Only what failed:
     proxmox-node-webhook doctor -o json | jq '.checks[] | select(.status == \"fail\")'";

@@ -8,7 +8,7 @@ use clap::CommandFactory;
 use strum::IntoEnumIterator;
 
 use super::args::Arguments;
-use crate::domain::{Code, Severity, State};
+use crate::domain::{Code, NodeState, Severity};
 
 const REFERENCE: &str = "## Reference\n";
 
@@ -57,7 +57,7 @@ fn the_reference_is_the_help_text() {
 #[test]
 fn every_state_is_described() {
     let listed: BTreeSet<_> = rows(&page("cli.md").1, "State").into_iter().map(|it| it.0).collect();
-    assert_eq!(listed, State::iter().map(|state| state.to_string()).collect());
+    assert_eq!(listed, NodeState::iter().map(|state| state.to_string()).collect());
 }
 
 #[test]

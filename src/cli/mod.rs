@@ -2,10 +2,10 @@
 
 mod args;
 mod completions;
+mod connect;
 mod doctor;
 mod explain;
 mod help;
-mod live_state;
 #[cfg(test)]
 mod manual;
 mod output;
@@ -21,25 +21,25 @@ use crate::config::{self, Faults};
 use crate::daemon::Daemon;
 
 /// Why a command did not succeed.
-enum Failure {
+enum CommandError {
     /// Bad usage or configuration.
     Usage(String),
     Run(anyhow::Error),
 }
 
-impl Failure {
+impl CommandError {
     fn usage(error: anyhow::Error) -> Self {
         Self::Usage(format!("error: {error:#}"))
     }
 }
 
-impl From<Faults> for Failure {
+impl From<Faults> for CommandError {
     fn from(faults: Faults) -> Self {
         Self::Usage(faults.to_string())
     }
 }
 
-impl From<anyhow::Error> for Failure {
+impl From<anyhow::Error> for CommandError {
     fn from(error: anyhow::Error) -> Self {
         Self::Run(error)
     }
@@ -60,23 +60,24 @@ pub fn main() -> ExitCode {
     };
     match outcome {
         Ok(code) => code,
-        Err(Failure::Usage(message)) => {
+        Err(CommandError::Usage(message)) => {
             anstream::eprintln!("{message}");
             ExitCode::from(2)
         }
-        Err(Failure::Run(error)) => {
+        Err(CommandError::Run(error)) => {
             anstream::eprintln!("error: {error:#}");
             ExitCode::FAILURE
         }
     }
 }
 
-async fn dispatch(command: Command) -> Result<ExitCode, Failure> {
+async fn dispatch(command: Command) -> Result<ExitCode, CommandError> {
     match command {
         Command::Run(arguments) => {
             let config = config::load(&arguments.config)?;
-            let daemon =
-                Daemon::new(&config, arguments.into_options()).await.map_err(Failure::usage)?;
+            let daemon = Daemon::new(&config, arguments.into_options())
+                .await
+                .map_err(CommandError::usage)?;
             daemon.run().await?;
             Ok(ExitCode::SUCCESS)
         }

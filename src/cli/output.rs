@@ -11,7 +11,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 use super::args::Format;
-use crate::domain::{Reason, Severity, State};
+use crate::domain::{NodeState, Reason, Severity};
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -31,12 +31,12 @@ pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{text}{style:#}")
 }
 
-pub fn state(state: State) -> String {
+pub fn state(state: NodeState) -> String {
     let style = match state {
-        State::Bound => GOOD,
-        State::Unmatched => PLAIN,
-        State::Ignored => DIM,
-        State::Missing | State::Contested | State::Unknown => DOUBTFUL,
+        NodeState::Bound => GOOD,
+        NodeState::Unmatched => PLAIN,
+        NodeState::Ignored => DIM,
+        NodeState::Missing | NodeState::Contested | NodeState::Unknown => DOUBTFUL,
     };
     paint(style, state)
 }

@@ -4,13 +4,13 @@ use std::process::ExitCode;
 
 use super::args::Inspect;
 use super::output::{self, BAD, BOLD, DIM, PLAIN, Page, paint};
-use super::{Failure, live_state};
+use super::{CommandError, connect};
 use crate::domain::Severity;
-use crate::preview::{Action, Forecast, Plan, Stage, Step, Summary, ensure_complete};
+use crate::preview::{Action, NodePlan, Plan, PlannedChange, Stage, Summary, ensure_complete};
 use crate::util::count;
 
-pub async fn plan(options: &Inspect) -> Result<ExitCode, Failure> {
-    let plan = Plan::of(&live_state::open(options).await?).await?;
+pub async fn plan(options: &Inspect) -> Result<ExitCode, CommandError> {
+    let plan = Plan::of(&connect::open(options).await?).await?;
     output::show(options.output, &plan, Plan::write)?;
     ensure_complete(&plan.regions)?;
     Ok(ExitCode::SUCCESS)
@@ -20,12 +20,12 @@ impl Summary {
     fn in_words(&self) -> String {
         let states = self.states.iter().filter(|(_, number)| **number > 0);
         let states: Vec<_> = states.map(|(state, number)| format!("{number} {state}")).collect();
-        let census = format!("{}: {}", count(self.nodes, "Node"), states.join(", "));
+        let counts = format!("{}: {}", count(self.nodes, "Node"), states.join(", "));
         match (self.change_now, self.change_after_grace) {
             _ if self.nodes == 0 => "The cluster has no Nodes.".into(),
-            (0, 0) => format!("{census}. Nothing would change."),
+            (0, 0) => format!("{counts}. Nothing would change."),
             (now, later) => format!(
-                "{census}. {now} would change now and {later} after the grace, with {} and {}.",
+                "{counts}. {now} would change now and {later} after the grace, with {} and {}.",
                 count(self.provider_ids, "providerID"),
                 count(self.deletions, "deletion"),
             ),
@@ -41,9 +41,9 @@ impl Plan {
             page.table(0, [header].into_iter().chain(self.nodes.iter().map(row)));
         }
         let irreversible = self.nodes.iter().flat_map(|node| {
-            node.steps().filter(|(_, step)| step.irreversible).map(|(when, step)| {
-                let style = if step.action == Action::Delete { BAD } else { PLAIN };
-                [node.name.to_string(), when.into(), paint(style, step.in_words())]
+            node.changes().filter(|(_, change)| change.irreversible).map(|(when, change)| {
+                let style = if change.action == Action::Delete { BAD } else { PLAIN };
+                [node.name.to_string(), when.into(), paint(style, change.in_words())]
             })
         });
         page.section("Cannot be undone", irreversible);
@@ -62,7 +62,7 @@ impl Plan {
     }
 }
 
-fn row(node: &Forecast) -> [String; 6] {
+fn row(node: &NodePlan) -> [String; 6] {
     let or_dash = |text: Option<String>| text.unwrap_or_else(|| paint(DIM, "-"));
     let guest = node.guest.as_ref();
     let later = brief(&node.after_grace).map(|it| format!("after the grace, if unchanged: {it}"));
@@ -82,12 +82,13 @@ fn row(node: &Forecast) -> [String; 6] {
 
 /// `bind, 6 labels, providerID, untaint`
 fn brief(stage: &Stage) -> Option<String> {
-    let is_label = |step: &&Step| matches!(step.action, Action::SetLabel | Action::RemoveLabel);
+    let is_label =
+        |change: &&PlannedChange| matches!(change.action, Action::SetLabel | Action::RemoveLabel);
     let labels = count(stage.changes.iter().filter(is_label).count(), "label");
     let mut words = Vec::new();
-    for step in &stage.changes {
-        let last_part = step.key.as_deref().and_then(|key| key.rsplit('/').next());
-        let word = match (step.action, last_part.unwrap_or_default()) {
+    for change in &stage.changes {
+        let last_part = change.key.as_deref().and_then(|key| key.rsplit('/').next());
+        let word = match (change.action, last_part.unwrap_or_default()) {
             (Action::Bind, _) => "bind".into(),
             (Action::SetLabel | Action::RemoveLabel, _) => labels.clone(),
             (Action::SetAnnotation, _) => "annotation".into(),

@@ -3,14 +3,14 @@
 use ipnet::IpNet;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Rule {
+pub struct CidrEntry {
     pub network: IpNet,
     pub excluded: bool,
 }
 
 /// The valid entries, and the positions of the others, counted from 1.
-pub fn parse_list(text: &str) -> (Vec<Rule>, Vec<usize>) {
-    let (mut rules, mut invalid) = (Vec::new(), Vec::new());
+pub fn parse_list(text: &str) -> (Vec<CidrEntry>, Vec<usize>) {
+    let (mut entries, mut invalid) = (Vec::new(), Vec::new());
     let mut words = text.split(|c: char| c == ',' || c.is_whitespace()).filter(|w| !w.is_empty());
     while let Some(word) = words.next() {
         let (range, excluded) = match word.strip_prefix('!') {
@@ -20,9 +20,9 @@ pub fn parse_list(text: &str) -> (Vec<Rule>, Vec<usize>) {
             None => (word, false),
         };
         match range.parse::<IpNet>() {
-            Ok(network) => rules.push(Rule { network: network.trunc(), excluded }),
-            Err(_) => invalid.push(rules.len() + invalid.len() + 1),
+            Ok(network) => entries.push(CidrEntry { network: network.trunc(), excluded }),
+            Err(_) => invalid.push(entries.len() + invalid.len() + 1),
         }
     }
-    (rules, invalid)
+    (entries, invalid)
 }

@@ -7,7 +7,7 @@ use secrecy::SecretString;
 use url::Url;
 
 #[derive(Clone, Debug)]
-pub struct Cluster {
+pub struct ClusterConfig {
     pub region: String,
     /// `url`, then `fallback_urls`. Each ends in `/api2/json`, with no slash after it.
     pub urls: Vec<Url>,

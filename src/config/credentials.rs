@@ -77,7 +77,7 @@ fn source(
         (None, Some(file)) => match file_content(&file)?.trim() {
             "" => file.refuse("the file is empty", fix),
             value if !(part.is_valid)(value) => file.refuse("the file's content is malformed", fix),
-            value if file.place.report.pod_files.is_some() => {
+            value if file.place.diagnostics.pod_files.is_some() => {
                 Some(SecretSource::Inline(value.into()))
             }
             _ => Some(SecretSource::File(file.text()?.into())),
@@ -96,7 +96,7 @@ fn source(
 /// The text of the file that `field` names.
 pub fn file_content(field: &Field) -> Option<String> {
     let path = field.text()?;
-    if let Some(files) = &field.place.report.pod_files {
+    if let Some(files) = &field.place.diagnostics.pod_files {
         let mut files = files.borrow_mut();
         let file = files.entry(path.to_owned()).or_insert_with(|| Err("was not fetched".into()));
         let fix = "mount it from a Secret or a ConfigMap, or pass --config with a local copy";

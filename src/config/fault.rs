@@ -73,7 +73,7 @@ impl fmt::Display for Faults {
 impl std::error::Error for Faults {}
 
 /// Collects findings while a file is read, so that all are reported at once.
-pub(super) struct Report {
+pub(super) struct Diagnostics {
     origin: String,
     findings: RefCell<Vec<Fault>>,
     /// Set for a pod's configuration, whose paths must never be looked up on this machine.
@@ -83,7 +83,7 @@ pub(super) struct Report {
     pub known_keys: RefCell<Vec<String>>,
 }
 
-impl Report {
+impl Diagnostics {
     pub fn new(origin: &str) -> Self {
         Self {
             origin: origin.to_owned(),
@@ -99,7 +99,7 @@ impl Report {
     }
 
     pub fn file(&self) -> Place<'_> {
-        Place { report: self, line: None, key: None }
+        Place { diagnostics: self, line: None, key: None }
     }
 
     /// Either the faults or the warnings; the other is empty.
@@ -117,7 +117,7 @@ impl Report {
 /// A spot in the file that findings can be filed against.
 #[derive(Clone)]
 pub(super) struct Place<'a> {
-    pub report: &'a Report,
+    pub diagnostics: &'a Diagnostics,
     pub line: Option<usize>,
     pub key: Option<String>,
 }
@@ -145,7 +145,14 @@ impl Place<'_> {
     }
 
     fn record(&self, problem: String, fix: String, warning: bool) {
-        let (origin, line, key) = (self.report.origin.clone(), self.line, self.key.clone());
-        self.report.findings.borrow_mut().push(Fault { origin, line, key, problem, fix, warning });
+        let (origin, line, key) = (self.diagnostics.origin.clone(), self.line, self.key.clone());
+        self.diagnostics.findings.borrow_mut().push(Fault {
+            origin,
+            line,
+            key,
+            problem,
+            fix,
+            warning,
+        });
     }
 }

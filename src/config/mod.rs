@@ -18,17 +18,17 @@ mod yaml;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-pub use cluster::{Cluster, Credentials, SecretSource, Trust};
+pub use cluster::{ClusterConfig, Credentials, SecretSource, Trust};
 pub use fault::{Fault, Faults};
 
-use fault::Report;
+use fault::Diagnostics;
 use section::{Section, UnknownKeys};
 
 use crate::settings::Settings;
 
 #[derive(Clone, Debug)]
 pub struct Config {
-    pub clusters: Vec<Cluster>,
+    pub clusters: Vec<ClusterConfig>,
     pub settings: Settings,
     pub warnings: Vec<Fault>,
 }
@@ -39,19 +39,19 @@ pub fn load(path: &Path) -> Result<Config, Faults> {
     match text::read_bounded(path) {
         Ok(bytes) => parse(&bytes, &origin),
         Err(error) => {
-            let report = Report::new(&origin);
-            report.file().fault(
+            let diagnostics = Diagnostics::new(&origin);
+            diagnostics.file().fault(
                 format!("cannot read the file: {error}"),
                 "check the path and its permissions",
             );
-            Err(report.finish().0)
+            Err(diagnostics.finish().0)
         }
     }
 }
 
 /// Like [`load`], for a file's content. `origin` names it in messages.
 pub fn parse(bytes: &[u8], origin: &str) -> Result<Config, Faults> {
-    check(bytes, Report::new(origin))
+    check(bytes, Diagnostics::new(origin))
 }
 
 /// A pod's files by path. An error completes a sentence about the file, and does not name it.
@@ -59,19 +59,19 @@ pub type PodFiles = BTreeMap<String, Result<Vec<u8>, String>>;
 
 /// The paths of the token and CA files that a configuration names.
 pub fn files_named(bytes: &[u8]) -> Vec<String> {
-    let report = Report::in_pod("", PodFiles::new());
-    read(bytes, &report);
-    report.pod_files.into_iter().flat_map(|files| files.into_inner().into_keys()).collect()
+    let diagnostics = Diagnostics::in_pod("", PodFiles::new());
+    read(bytes, &diagnostics);
+    diagnostics.pod_files.into_iter().flat_map(|files| files.into_inner().into_keys()).collect()
 }
 
 /// Like [`parse`], with `files` in place of this machine's.
 pub fn parse_in_pod(bytes: &[u8], origin: &str, files: PodFiles) -> Result<Config, Faults> {
-    check(bytes, Report::in_pod(origin, files))
+    check(bytes, Diagnostics::in_pod(origin, files))
 }
 
-fn check(bytes: &[u8], report: Report) -> Result<Config, Faults> {
-    let read = read(bytes, &report);
-    match (read, report.finish()) {
+fn check(bytes: &[u8], diagnostics: Diagnostics) -> Result<Config, Faults> {
+    let read = read(bytes, &diagnostics);
+    match (read, diagnostics.finish()) {
         (Some((clusters, settings)), (faults, warnings)) if faults.is_empty() => {
             Ok(Config { clusters, settings, warnings })
         }
@@ -79,15 +79,15 @@ fn check(bytes: &[u8], report: Report) -> Result<Config, Faults> {
     }
 }
 
-fn read(bytes: &[u8], report: &Report) -> Option<(Vec<Cluster>, Settings)> {
+fn read(bytes: &[u8], diagnostics: &Diagnostics) -> Option<(Vec<ClusterConfig>, Settings)> {
     let text = text::decode(bytes)
         .map_err(|problem| {
             let fix = "give a YAML or JSON file of at most 1 MiB, saved as UTF-8";
-            report.file().fault(format!("the file {problem}"), fix);
+            diagnostics.file().fault(format!("the file {problem}"), fix);
         })
         .ok()?;
-    let document = yaml::parse(&text, report)?;
-    let mut root = Section::root(&document, report)?;
+    let document = yaml::parse(&text, diagnostics)?;
+    let mut root = Section::root(&document, diagnostics)?;
     let clusters = read_clusters::read(&mut root);
     let settings = read_settings::read(&mut root);
     root.finish(UnknownKeys::Warn);

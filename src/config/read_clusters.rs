@@ -9,13 +9,13 @@ use url::{Host, Url};
 
 use super::credentials::{self, file_content};
 use super::section::{Field, Section, UnknownKeys};
-use super::{Cluster, Trust};
+use super::{ClusterConfig, Trust};
 use crate::util::is_label_value;
 
 const API_PATH: &str = "/api2/json";
 const URL_FIX: &str = "write it like https://pve1.example.com:8006";
 
-pub fn read(root: &mut Section) -> Vec<Cluster> {
+pub fn read(root: &mut Section) -> Vec<ClusterConfig> {
     let fix = "list at least one cluster at the top level, with region, url and credentials";
     let Some(field) = root.require("clusters", fix) else { return Vec::new() };
     let Some(items) = field.list() else { return Vec::new() };
@@ -34,7 +34,7 @@ fn cluster<'a>(
     index: usize,
     item: &Field<'a>,
     regions: &mut HashMap<&'a str, usize>,
-) -> Option<Cluster> {
+) -> Option<ClusterConfig> {
     let mut section = item.section()?;
     let region = section
         .require("region", "name the cluster, as in `region: lab`")
@@ -43,7 +43,7 @@ fn cluster<'a>(
     let trust = trust(&mut section);
     let credentials = credentials::read(&mut section);
     section.finish(UnknownKeys::WarnAmongSecrets);
-    Some(Cluster { region: region?, urls, trust: trust?, credentials: credentials? })
+    Some(ClusterConfig { region: region?, urls, trust: trust?, credentials: credentials? })
 }
 
 fn region<'a>(

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use wildmatch::WildMatch;
 
-use super::cidr::{self, Rule};
+use super::cidr::{self, CidrEntry};
 use super::section::UnknownKeys::{Refuse, Warn};
 use super::section::{Field, Section};
 use crate::settings::{Features, Network, NetworkMode, ProviderForm, Selector, Settings};
@@ -87,7 +87,7 @@ fn read_network<'a>(features: &mut Section<'a>, network: &mut Network) {
     let lists =
         [("external_ip_cidrs", &mut network.external), ("ip_sort_order", &mut network.sort_order)];
     for (key, wanted) in lists {
-        for Rule { network: range, excluded } in either(key).iter().flat_map(cidr_rules) {
+        for CidrEntry { network: range, excluded } in either(key).iter().flat_map(cidr_entries) {
             if excluded { network.excluded.push(range) } else { wanted.push(range) }
         }
     }
@@ -98,11 +98,11 @@ fn read_network<'a>(features: &mut Section<'a>, network: &mut Network) {
 }
 
 /// Bad entries only warn, as proxmox-cloud-controller-manager skips them and starts.
-fn cidr_rules(field: &Field) -> Vec<Rule> {
-    let mut rules = Vec::new();
+fn cidr_entries(field: &Field) -> Vec<CidrEntry> {
+    let mut entries = Vec::new();
     for item in field.one_or_many() {
         let (valid, invalid) = cidr::parse_list(item.text().unwrap_or_default());
-        rules.extend(valid);
+        entries.extend(valid);
         if !invalid.is_empty() {
             let positions: Vec<_> = invalid.iter().take(20).map(usize::to_string).collect();
             item.place.warn(
@@ -111,7 +111,7 @@ fn cidr_rules(field: &Field) -> Vec<Rule> {
             );
         }
     }
-    rules
+    entries
 }
 
 fn selector(field: &Field) -> Option<Selector> {

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::fault::{Place, Report};
-use super::yaml::{Entry, Node, Value};
+use super::fault::{Diagnostics, Place};
+use super::yaml::{Entry, Item, Value};
 use crate::util::parse_duration;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -22,9 +22,9 @@ pub struct Section<'a> {
 }
 
 impl<'a> Section<'a> {
-    pub fn root(document: &'a Node, report: &'a Report) -> Option<Self> {
+    pub fn root(document: &'a Item, diagnostics: &'a Diagnostics) -> Option<Self> {
         let mut root =
-            Field { place: report.file().on_line(document.line), value: &document.value }
+            Field { place: diagnostics.file().on_line(document.line), value: &document.value }
                 .section()?;
         // A key that is missing from the file is on no line.
         root.place.line = None;
@@ -36,14 +36,14 @@ impl<'a> Section<'a> {
         self.known.push(key);
         let place = self.place.child(key);
         #[cfg(test)]
-        place.report.known_keys.borrow_mut().extend(place.key.clone());
+        place.diagnostics.known_keys.borrow_mut().extend(place.key.clone());
         let mut found = self.entries.iter().filter(|entry| &*entry.key == key);
         let entry = found.next()?;
         for again in found {
             let problem = format!("already set on line {}", entry.line);
             place.on_line(again.line).fault(problem, "keep one of the two");
         }
-        match &entry.node.value {
+        match &entry.item.value {
             Value::Null => None,
             Value::Text(text) if text.trim().is_empty() => None,
             value => Some(Field { place: place.on_line(entry.line), value }),
@@ -121,7 +121,7 @@ fn may_show(entry: &Entry, nearest: &str, unknown: UnknownKeys) -> bool {
     let key = &*entry.key;
     let is_word = (1..=32).contains(&key.len())
         && key.bytes().all(|byte| byte.is_ascii_alphabetic() || matches!(byte, b'_' | b'-'));
-    let has_value = !matches!(entry.node.value, Value::Null);
+    let has_value = !matches!(entry.item.value, Value::Null);
     is_word
         && (strsim::damerau_levenshtein(&key.to_lowercase(), nearest) <= 2
             || has_value && unknown != UnknownKeys::WarnAmongSecrets)
@@ -158,7 +158,7 @@ impl<'a> Field<'a> {
         let Value::List(items) = self.value else {
             return self.refuse("expected a list", "start each entry with `- `");
         };
-        let field = |(index, item): (usize, &'a Node)| Self {
+        let field = |(index, item): (usize, &'a Item)| Self {
             place: self.place.item(index).on_line(item.line),
             value: &item.value,
         };

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, StrInput, Tag};
 
-use super::fault::Report;
+use super::fault::Diagnostics;
 use super::syntax;
 
 pub const MAX_DEPTH: usize = 32;
@@ -18,7 +18,7 @@ pub const MAX_VALUES: usize = 20_000;
 pub const MAX_EXPANDED_BYTES: usize = 4 << 20;
 
 #[derive(Clone)]
-pub struct Node {
+pub struct Item {
     pub line: usize,
     pub value: Value,
 }
@@ -29,7 +29,7 @@ pub enum Value {
     Text(Rc<str>),
     /// A scalar with a tag that means nothing here, mostly an unquoted value that starts with `!`.
     Tagged,
-    List(Rc<[Node]>),
+    List(Rc<[Item]>),
     /// In the file's order, repeated keys included.
     Map(Rc<[Entry]>),
 }
@@ -38,11 +38,11 @@ pub enum Value {
 pub struct Entry {
     pub key: Rc<str>,
     pub line: usize,
-    pub node: Node,
+    pub item: Item,
 }
 
 /// The first document that is not empty, or `None` after a fault.
-pub fn parse(text: &str, report: &Report) -> Option<Node> {
+pub fn parse(text: &str, diagnostics: &Diagnostics) -> Option<Item> {
     let mut options = Options::default();
     // Go's decoder lets brackets and quotes continue at any indentation.
     options.strict_indentation = false;
@@ -51,7 +51,7 @@ pub fn parse(text: &str, report: &Report) -> Option<Node> {
     let mut builder = Builder {
         parser: Parser::new_from_str_with_options(text, options),
         text,
-        report,
+        diagnostics,
         anchors: HashMap::new(),
         aliases: 0,
         values: 0,
@@ -65,24 +65,24 @@ pub fn parse(text: &str, report: &Report) -> Option<Node> {
 struct Builder<'a> {
     parser: Parser<'a, StrInput<'a>>,
     text: &'a str,
-    report: &'a Report,
-    anchors: HashMap<usize, Node>,
+    diagnostics: &'a Diagnostics,
+    anchors: HashMap<usize, Item>,
     aliases: usize,
     values: usize,
     bytes: usize,
 }
 
 impl<'a> Builder<'a> {
-    fn first_document(&mut self) -> Option<Node> {
+    fn first_document(&mut self) -> Option<Item> {
         loop {
             match self.next()? {
-                (Event::StreamEnd, _) => return Some(Node { line: 1, value: Value::Null }),
+                (Event::StreamEnd, _) => return Some(Item { line: 1, value: Value::Null }),
                 (event, line) if event.is_node() => {
-                    let node = self.node(event, line, 0)?;
-                    if !matches!(node.value, Value::Null) {
+                    let item = self.item(event, line, 0)?;
+                    if !matches!(item.value, Value::Null) {
                         // Text left over before the document's end is a syntax error.
                         while !matches!(self.next()?.0, Event::DocumentEnd | Event::StreamEnd) {}
-                        return Some(node);
+                        return Some(item);
                     }
                 }
                 _ => {}
@@ -92,7 +92,7 @@ impl<'a> Builder<'a> {
 
     /// Reports what follows the first document.
     fn rest(&mut self) {
-        let file = self.report.file();
+        let file = self.diagnostics.file();
         let mut is_separated = false;
         for next in &mut self.parser {
             let line = match next {
@@ -134,7 +134,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Option<Node> {
+    fn item(&mut self, event: Event<'a>, line: usize, depth: usize) -> Option<Item> {
         let anchor = event.anchor_id();
         self.count(line, depth, event.scalar().map_or(0, |(text, _)| text.len()))?;
         let value = match event {
@@ -147,27 +147,27 @@ impl<'a> Builder<'a> {
             Event::Alias(id) => self.alias(id, line, depth)?,
             _ => return self.refuse(line, "a value is missing", "complete the file"),
         };
-        let node = Node { line, value };
+        let item = Item { line, value };
         if let Some(id) = anchor {
-            self.anchors.insert(id, node.clone());
+            self.anchors.insert(id, item.clone());
         }
-        Some(node)
+        Some(item)
     }
 
-    fn children(&mut self, depth: usize) -> Option<Vec<Node>> {
+    fn children(&mut self, depth: usize) -> Option<Vec<Item>> {
         let mut children = Vec::new();
         loop {
             match self.next()? {
                 (Event::SequenceEnd | Event::MappingEnd, _) => return Some(children),
-                (event, line) => children.push(self.node(event, line, depth + 1)?),
+                (event, line) => children.push(self.item(event, line, depth + 1)?),
             }
         }
     }
 
     /// A mapping's own keys win over merged ones, and an earlier merge over a later one.
-    fn entries(&self, children: &[Node]) -> Option<Vec<Entry>> {
+    fn entries(&self, children: &[Item]) -> Option<Vec<Entry>> {
         let (mut entries, mut merged) = (Vec::new(), Vec::new());
-        for [key, node] in children.as_chunks().0 {
+        for [key, item] in children.as_chunks().0 {
             let name = match &key.value {
                 // The key would land in the wrong section, and be ignored there.
                 Value::Text(name) if name.starts_with(syntax::is_false_space) => {
@@ -180,10 +180,10 @@ impl<'a> Builder<'a> {
                     return self.refuse(key.line, "a list or mapping is used as a key", fix);
                 }
             };
-            match (&*name, &node.value) {
+            match (&*name, &item.value) {
                 ("<<", Value::List(sources)) => merged.extend(sources.iter()),
-                ("<<", _) => merged.push(node),
-                _ => entries.push(Entry { key: name, line: key.line, node: node.clone() }),
+                ("<<", _) => merged.push(item),
+                _ => entries.push(Entry { key: name, line: key.line, item: item.clone() }),
             }
         }
         let mut taken: HashSet<_> = entries.iter().map(|entry| entry.key.clone()).collect();
@@ -203,7 +203,7 @@ impl<'a> Builder<'a> {
         if self.aliases > MAX_ALIASES {
             return self.refuse(line, format!("more than {MAX_ALIASES} aliases"), "use fewer");
         }
-        let Some(Node { value, .. }) = self.anchors.get(&id).cloned() else {
+        let Some(Item { value, .. }) = self.anchors.get(&id).cloned() else {
             return self.refuse(line, "an alias is inside its own anchor", "move it out");
         };
         self.count_copy(&value, line, depth)?;
@@ -221,7 +221,7 @@ impl<'a> Builder<'a> {
             }),
             Value::Map(entries) => entries.iter().try_for_each(|entry| {
                 self.count(line, depth + 1, entry.key.len())?;
-                self.count_copy(&entry.node.value, line, depth + 1)
+                self.count_copy(&entry.item.value, line, depth + 1)
             }),
         }
     }
@@ -242,7 +242,7 @@ impl<'a> Builder<'a> {
     }
 
     fn refuse<T>(&self, line: usize, problem: impl Into<String>, fix: &str) -> Option<T> {
-        self.report.file().on_line(line).fault(problem, fix);
+        self.diagnostics.file().on_line(line).fault(problem, fix);
         None
     }
 }

@@ -1,6 +1,6 @@
 //! `run`: starts every part, and stops them in order.
 
-mod lead;
+mod leader;
 mod logs;
 mod probes;
 
@@ -101,7 +101,7 @@ impl Daemon {
         let mut terminate = signal(SignalKind::terminate()).context("cannot listen for SIGTERM")?;
         let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for SIGINT")?;
         let namespace = options.namespace.unwrap_or_else(default_namespace);
-        let longest_review = evaluator.rules.settings.admission.deadline;
+        let longest_review = evaluator.policy.settings.admission.deadline;
         tracing::info!(
             version = env!("CARGO_PKG_VERSION"),
             server,
@@ -125,10 +125,10 @@ impl Daemon {
             .bind()
             .context("cannot listen on --admin-listen; choose another address")?;
         tasks.spawn("the admin server", serve(admin, None, probes.router(), Shutdown::default()));
-        follow_the_world(&mut tasks, &evaluator, &client);
+        watch_nodes_and_guests(&mut tasks, &evaluator, &client);
         tasks.spawn(
-            "the look-out",
-            lead::warn_of_incumbent(leases, evaluator.rules.clone(), metrics.clone()),
+            "the check for proxmox-cloud-controller-manager",
+            leader::warn_of_proxmox_ccm(leases, evaluator.policy.clone(), metrics.clone()),
         );
 
         // These two end by themselves, but only in a shutdown.
@@ -156,7 +156,7 @@ impl Daemon {
         let lease = (!options.dry_run).then_some((namespace, options.lease_name));
         finishing.spawn(
             "the controller",
-            lead::lead(client, lease, evaluator, metrics, shutdown.announced.clone()),
+            leader::run(client, lease, evaluator, metrics, shutdown.announced.clone()),
         );
 
         let ended = tokio::select! {
@@ -186,12 +186,12 @@ fn default_namespace() -> String {
         .map_or_else(|_| "kube-system".into(), |it| it.trim().into())
 }
 
-fn follow_the_world(tasks: &mut Tasks, evaluator: &Evaluator, client: &Client) {
-    let Evaluator { inventory, nodes, rules, .. } = evaluator.clone();
+fn watch_nodes_and_guests(tasks: &mut Tasks, evaluator: &Evaluator, client: &Client) {
+    let Evaluator { inventory, nodes, policy, .. } = evaluator.clone();
     let client = client.clone();
     tasks.spawn("the inventory", async move { inventory.run().await });
     tasks.spawn("the Node watch", async move {
-        nodes.watch(client, &rules.settings, |fault| tracing::warn!("{fault}")).await;
+        nodes.watch(client, &policy.settings, |fault| tracing::warn!("{fault}")).await;
     });
 }
 

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::domain::Health;
 use crate::inventory::Inventory;
-use crate::kubernetes::Nodes;
+use crate::kubernetes::NodeStore;
 use crate::metrics::Metrics;
 use crate::tls::Certificates;
 
@@ -26,7 +26,7 @@ const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset
 
 pub struct Probes {
     pub metrics: Metrics,
-    pub nodes: Nodes,
+    pub nodes: NodeStore,
     pub inventory: Inventory,
     /// `None` if we serve no webhook.
     pub certificates: Option<Certificates>,

@@ -6,8 +6,8 @@ use kube::Client;
 
 use super::finding::Finding;
 use crate::config::Config;
-use crate::domain::{Code, GuestId, Kind, Roster, Severity, Snapshot, State, Uuid};
-use crate::preview::{Forecast, Progress, Survey, forecast};
+use crate::domain::{Code, GuestId, Kind, NodeIndex, NodeState, Severity, Snapshot, Uuid};
+use crate::preview::{LiveState, NodePlan, Progress, plan_nodes};
 use crate::settings::EnabledControllers;
 use crate::util::{count, some_of};
 
@@ -21,28 +21,28 @@ pub async fn check(
     progress: Progress,
 ) -> Vec<Finding> {
     let surveyed = async {
-        let survey = Survey::begin(config, controllers, client, progress).await?;
-        survey.scan().await.map(|_| survey)
+        let live_state = LiveState::begin(config, controllers, client, progress).await?;
+        live_state.scan().await.map(|_| live_state)
     };
-    let survey = match surveyed.await {
-        Ok(survey) => survey,
+    let live_state = match surveyed.await {
+        Ok(live_state) => live_state,
         Err(error) => {
             let fix = "use a kubeconfig that may list Nodes, and try again";
             return vec![Finding::fail("nodes", format!("{error:#}"), fix)];
         }
     };
-    let evaluator = &survey.evaluator;
-    let mut findings = uuids(&evaluator.inventory.snapshot(), &evaluator.nodes.roster());
-    let names = evaluator.nodes.roster().nodes().map(|node| node.name.clone()).collect();
-    let all = forecast(&survey, names).await;
+    let evaluator = &live_state.evaluator;
+    let mut findings = uuids(&evaluator.inventory.snapshot(), &evaluator.nodes.node_index());
+    let names = evaluator.nodes.node_index().nodes().map(|node| node.name.clone()).collect();
+    let all = plan_nodes(&live_state, names).await;
     findings.extend(provider_ids(&all));
     findings.extend(nodes(&all));
     findings
 }
 
-fn uuids(snapshot: &Snapshot, roster: &Roster) -> Vec<Finding> {
+fn uuids(snapshot: &Snapshot, node_index: &NodeIndex) -> Vec<Finding> {
     let (mut by_uuid, mut without, mut unread) = (BTreeMap::<_, Vec<_>>::new(), vec![], vec![]);
-    let vms = snapshot.guests().filter(|(_, it)| it.row.kind == Kind::Vm && !it.is_template());
+    let vms = snapshot.guests().filter(|(_, it)| it.listed.kind == Kind::Vm && !it.is_template());
     for (id, guest) in vms {
         match guest.config.as_ref().map(|config| (config.uuid, &config.lock)) {
             Some((Some(uuid), _)) => by_uuid.entry(uuid).or_default().push(id),
@@ -53,8 +53,10 @@ fn uuids(snapshot: &Snapshot, roster: &Roster) -> Vec<Finding> {
         }
     }
     let shared = by_uuid.iter().filter(|(_, guests)| guests.len() > 1);
-    let mut findings: Vec<_> =
-        shared.map(|(uuid, guests)| duplicate(*uuid, guests, roster)).take(MOST_SHOWN).collect();
+    let mut findings: Vec<_> = shared
+        .map(|(uuid, guests)| duplicate(*uuid, guests, node_index))
+        .take(MOST_SHOWN)
+        .collect();
     if let Some(first) = without.first() {
         let detail =
             format!("no SMBIOS UUID on {}, so no Node is matched by it", some_of(&without));
@@ -73,8 +75,8 @@ fn uuids(snapshot: &Snapshot, roster: &Roster) -> Vec<Finding> {
     findings
 }
 
-fn duplicate(uuid: Uuid, guests: &[GuestId], roster: &Roster) -> Finding {
-    let node = roster.reporting(uuid).next().map(|member| &member.node);
+fn duplicate(uuid: Uuid, guests: &[GuestId], node_index: &NodeIndex) -> Finding {
+    let node = node_index.reporting(uuid).next().map(|entry| &entry.node);
     let own = node.and_then(|node| node.claimed_guest());
     let reported = node.map(|node| format!(", which Node {} reports", node.name));
     let detail =
@@ -89,8 +91,8 @@ fn new_uuid(guest: &GuestId) -> String {
     format!("qm set {} --smbios1 uuid=$(cat /proc/sys/kernel/random/uuid)", guest.vmid)
 }
 
-fn provider_ids(all: &[Forecast]) -> Vec<Finding> {
-    let mismatch = |node: &Forecast| {
+fn provider_ids(all: &[NodePlan]) -> Vec<Finding> {
+    let mismatch = |node: &NodePlan| {
         let reason = node.now.held.iter().find(|it| it.code == Code::ProviderIDMismatch)?;
         let (name, fact) = (&node.name, reason.detail.split(". ").next()?);
         let fix = "it cannot be changed, and the CSI plugin attaches disks by it: delete the Node, \
@@ -108,7 +110,7 @@ fn provider_ids(all: &[Forecast]) -> Vec<Finding> {
     findings
 }
 
-fn nodes(all: &[Forecast]) -> Vec<Finding> {
+fn nodes(all: &[NodePlan]) -> Vec<Finding> {
     let mut troubled = BTreeMap::<_, Vec<_>>::new();
     for node in all {
         let codes = node.now.held.iter().map(|reason| reason.code);
@@ -123,8 +125,8 @@ fn nodes(all: &[Forecast]) -> Vec<Finding> {
         let explain = names.first().map(|name| format!("proxmox-node-webhook explain {name}"));
         finding.run(explain).fatal_if(matches!(code, Code::DuplicateGuests | Code::GuestHeld))
     };
-    let matched = all.iter().filter(|node| node.state == State::Bound).count();
-    let census =
+    let matched = all.iter().filter(|node| node.state == NodeState::Bound).count();
+    let counts =
         Finding::ok("nodes", format!("{}, {matched} matched to a guest", count(all.len(), "Node")));
-    [census].into_iter().chain(troubled.into_iter().map(trouble)).collect()
+    [counts].into_iter().chain(troubled.into_iter().map(trouble)).collect()
 }

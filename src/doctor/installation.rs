@@ -1,4 +1,4 @@
-//! The release, its leader, and other cloud controllers.
+//! The installation, its leader, and other cloud controllers.
 
 use std::time::Duration;
 
@@ -8,16 +8,16 @@ use kube::{Api, Client};
 use super::finding::Finding;
 use super::{Site, rbac};
 use crate::domain::Fact;
-use crate::installation::{Release, text};
-use crate::kubernetes::{ApiLeases, INCUMBENT_LEASE, LIVE_LEASE, call, heartbeat};
+use crate::installation::{Installation, text};
+use crate::kubernetes::{ApiLeases, LIVE_LEASE, PROXMOX_CCM_LEASE, call, last_renewal};
 
 pub async fn check(site: &Site) -> Vec<Finding> {
     let mut findings = vec![Finding::ok("api-server", &site.server)];
-    match &site.release {
-        Ok(Some(release)) => {
-            findings.push(pods(release));
-            findings.push(rbac::check(&site.client, release).await);
-            findings.push(leader(&site.client, release).await);
+    match &site.installation {
+        Ok(Some(installation)) => {
+            findings.push(pods(installation));
+            findings.push(rbac::check(&site.client, installation).await);
+            findings.push(leader(&site.client, installation).await);
         }
         Ok(None) => findings.push(Finding::skip(
             "release",
@@ -29,12 +29,12 @@ pub async fn check(site: &Site) -> Vec<Finding> {
             "pass --namespace, with a kubeconfig that may list Deployments and DaemonSets there",
         )),
     }
-    findings.extend(other_controllers(&site.client, site.release().is_some()).await);
+    findings.extend(other_controllers(&site.client, site.installation().is_some()).await);
     findings
 }
 
-fn pods(release: &Release) -> Finding {
-    let Release { kind, namespace, name, object } = release;
+fn pods(installation: &Installation) -> Finding {
+    let Installation { kind, namespace, name, object } = installation;
     let (ready, wanted) = match *kind {
         "daemonset" => {
             (&object["status"]["numberReady"], &object["status"]["desiredNumberScheduled"])
@@ -42,7 +42,7 @@ fn pods(release: &Release) -> Finding {
         _ => (&object["status"]["readyReplicas"], &object["spec"]["replicas"]),
     };
     let [ready, wanted] = [ready, wanted].map(|number| number.as_u64().unwrap_or(0));
-    let image = text(&release.container()["image"]);
+    let image = text(&installation.container()["image"]);
     let detail = format!("{kind} {namespace}/{name} ({image}): {ready} of {wanted} pods ready");
     if ready > 0 && ready >= wanted {
         return Finding::ok("release", detail);
@@ -51,26 +51,26 @@ fn pods(release: &Release) -> Finding {
         "kubectl -n {namespace} describe pods -l app.kubernetes.io/part-of=proxmox-node-webhook"
     );
     let finding = Finding::warn("release", detail, "see what keeps the pods:");
-    finding.fatal_if(ready == 0).run([describe, release.logs_command()])
+    finding.fatal_if(ready == 0).run([describe, installation.logs_command()])
 }
 
-async fn leader(client: &Client, release: &Release) -> Finding {
-    if release.has_switch("--dry-run") {
-        let detail = "the release runs with --dry-run, so nobody leads and no Node is changed";
+async fn leader(client: &Client, installation: &Installation) -> Finding {
+    if installation.has_switch("--dry-run") {
+        let detail = "the installation runs with --dry-run, so nobody leads and no Node is changed";
         return Finding::warn(
             "leader",
             detail,
             "remove --dry-run from extraArgs when you are ready",
         );
     }
-    let (namespace, name) = (release.own_namespace(), release.lease_name());
+    let (namespace, name) = (installation.own_namespace(), installation.lease_name());
     let lease =
         match call(Api::<Lease>::namespaced(client.clone(), &namespace).get_opt(&name)).await {
             Ok(lease) => lease,
             Err(error) => return Finding::skip("leader", format!("not checked: {error}")),
         };
     let held = lease.and_then(|lease| {
-        let age = heartbeat(&lease)?.age;
+        let age = last_renewal(&lease)?.age;
         Some((lease.spec?.holder_identity.filter(|holder| !holder.is_empty())?, age))
     });
     let detail = match held {
@@ -83,7 +83,7 @@ async fn leader(client: &Client, release: &Release) -> Finding {
         None => format!("nobody holds the Lease {namespace}/{name}"),
     };
     let fix = "without a leader no taint is removed and no Node deleted; see what the pods say:";
-    Finding::fail("leader", detail, fix).run([release.logs_command()])
+    Finding::fail("leader", detail, fix).run([installation.logs_command()])
 }
 
 async fn other_controllers(client: &Client, is_installed: bool) -> Vec<Finding> {
@@ -102,7 +102,7 @@ async fn other_controllers(client: &Client, is_installed: bool) -> Vec<Finding> 
             "if that controller is gone for good, wait out the hour or:",
         )
         .run([format!("kubectl -n kube-system delete lease {name}")]),
-        INCUMBENT_LEASE => Finding::warn(
+        PROXMOX_CCM_LEASE => Finding::warn(
             "controllers",
             "proxmox-cloud-controller-manager is running. It deletes a not-Ready proxmox:// Node \
              whose VM's name does not start with the Node's",

@@ -17,7 +17,7 @@ use kube::Client;
 pub use finding::{Diagnosis, Finding, Status};
 
 use crate::config::{self, Config, Fault, Faults};
-use crate::installation::Release;
+use crate::installation::Installation;
 use crate::kubernetes;
 use crate::preview::Progress;
 use crate::settings::EnabledControllers;
@@ -37,19 +37,19 @@ pub struct Options<'a> {
 struct Site {
     client: Client,
     server: String,
-    release: anyhow::Result<Option<Release>>,
+    installation: anyhow::Result<Option<Installation>>,
 }
 
 impl Site {
     async fn visit(options: &Options<'_>) -> anyhow::Result<Self> {
         let (client, server) = kubernetes::connect(options.kubeconfig).await?;
         let server = kubernetes::describe_server(&client, &server).await?;
-        let release = Release::find(&client, options.namespace).await;
-        Ok(Self { client, server, release })
+        let installation = Installation::find(&client, options.namespace).await;
+        Ok(Self { client, server, installation })
     }
 
-    fn release(&self) -> Option<&Release> {
-        self.release.as_ref().ok()?.as_ref()
+    fn installation(&self) -> Option<&Installation> {
+        self.installation.as_ref().ok()?.as_ref()
     }
 }
 
@@ -79,10 +79,10 @@ pub async fn diagnose(options: &Options<'_>) -> Diagnosis {
             return diagnosis;
         }
     };
-    let installed = site.release().filter(|_| options.config.is_none());
+    let installed = site.installation().filter(|_| options.config.is_none());
     let controllers = options
         .controllers
-        .or(installed.map(Release::controllers))
+        .or(installed.map(Installation::controllers))
         .unwrap_or(EnabledControllers::ALL);
     let nodes = match &config {
         Some(config) => {
@@ -92,9 +92,9 @@ pub async fn diagnose(options: &Options<'_>) -> Diagnosis {
     };
     diagnosis.add("Guests and Nodes", nodes);
     diagnosis.add("Kubernetes", installation::check(&site).await);
-    if let Some(release) = site.release() {
+    if let Some(installation) = site.installation() {
         let _spinner = (options.spinner)("Checking the webhook");
-        diagnosis.add("Webhook", webhook::check(&site.client, release).await);
+        diagnosis.add("Webhook", webhook::check(&site.client, installation).await);
     }
     diagnosis
 }
@@ -123,11 +123,12 @@ async fn check_proxmox(
 
 async fn installed_config(site: Option<&Site>) -> Loaded {
     let fault = |detail: String, fix| (None, vec![Finding::fail("configuration", detail, fix)]);
-    let Some((site, release)) = site.and_then(|site| Some((site, site.release()?))) else {
+    let Some((site, installation)) = site.and_then(|site| Some((site, site.installation()?)))
+    else {
         let detail = "no file was given, and no installed release was found to take it from";
         return fault(detail.into(), "pass --config FILE");
     };
-    match release.config(&site.client).await {
+    match installation.config(&site.client).await {
         Ok(loaded) => described(loaded),
         Err(error) => {
             fault(error.to_string(), "provide it as the pods expect, or pass --config FILE")

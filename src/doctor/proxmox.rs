@@ -5,10 +5,10 @@ use url::Url;
 
 use super::finding::Finding;
 use super::privileges::{self, Account};
-use super::url::Sighting;
-use crate::config::Cluster;
+use super::url::UrlCheck;
+use crate::config::ClusterConfig;
 use crate::metrics::Metrics;
-use crate::proxmox::{Class, Client, Error, Failure, Https, Members, Via};
+use crate::proxmox::{Client, EndpointClient, Error, ErrorKind, Https, Members, Priority};
 use crate::settings::Settings;
 use crate::util::{count, some_of};
 
@@ -18,12 +18,12 @@ pub struct Outcome {
     pub lists_guests: bool,
 }
 
-pub async fn check(cluster: &Cluster, settings: &Settings) -> Outcome {
+pub async fn check(cluster: &ClusterConfig, settings: &Settings) -> Outcome {
     let mut outcome = Outcome::default();
     let findings = &mut outcome.findings;
     // A client for each URL, as it carries what it learns from one over to the others.
     let client = |url: &Url| {
-        let alone = Cluster { urls: vec![url.clone()], ..cluster.clone() };
+        let alone = ClusterConfig { urls: vec![url.clone()], ..cluster.clone() };
         Https::new(&cluster.trust).map(|it| Client::new(&alone, Box::new(it), Metrics::default()))
     };
     let clients = match cluster.urls.iter().map(client).collect::<Result<Vec<_>, _>>() {
@@ -38,7 +38,7 @@ pub async fn check(cluster: &Cluster, settings: &Settings) -> Outcome {
     let (answering, version) = check_urls(cluster, &clients, &account, findings).await;
     let Some(version) = version else { return outcome };
     findings.push(Finding::ok("credentials", format!("{account} is accepted by PVE {version}")));
-    let Some((via, members)) = check_quorum(answering, findings).await else { return outcome };
+    let Some((endpoint, members)) = check_quorum(answering, findings).await else { return outcome };
     if members.len() > 1 && cluster.urls.len() == 1 {
         findings.push(Finding::warn(
             "fallback",
@@ -49,11 +49,11 @@ pub async fn check(cluster: &Cluster, settings: &Settings) -> Outcome {
             "list other hosts under fallback_urls, unless the URL is a load balancer's",
         ));
     }
-    match via.permissions().await {
+    match endpoint.permissions().await {
         Ok(granted) => findings.extend(privileges::check(&granted, &account, &version, settings)),
         Err(error) => findings.push(Finding::skip("privileges", format!("not checked: {error}"))),
     }
-    let listing = via.guests().await;
+    let listing = endpoint.guests().await;
     outcome.lists_guests = listing.as_ref().is_ok_and(|rows| !rows.is_empty());
     findings.push(match listing {
         Ok(rows) if rows.is_empty() => Finding::fail(
@@ -70,28 +70,29 @@ pub async fn check(cluster: &Cluster, settings: &Settings) -> Outcome {
 
 /// Returns the URLs that accept the credentials, and the version of the first.
 async fn check_urls<'a>(
-    cluster: &Cluster,
+    cluster: &ClusterConfig,
     clients: &'a [Client],
     account: &Account,
     findings: &mut Vec<Finding>,
-) -> (Vec<Via<'a>>, Option<String>) {
-    let visits = clients.iter().map(|client| client.active(Class::Admission)).zip(&cluster.urls);
-    let visits = visits.map(async |(via, url)| (via, join(Sighting::of(url), via.version()).await));
+) -> (Vec<EndpointClient<'a>>, Option<String>) {
+    let visits = clients.iter().map(|client| client.active(Priority::Admission)).zip(&cluster.urls);
+    let visits = visits
+        .map(async |(endpoint, url)| (endpoint, join(UrlCheck::of(url), endpoint.version()).await));
     let (mut answering, mut version, mut refusal) = (Vec::new(), None, None);
-    for (via, (sighting, answer)) in join_all(visits).await {
-        match answer.map_err(|error| error.failure) {
+    for (endpoint, (url_check, answer)) in join_all(visits).await {
+        match answer.map_err(|error| error.kind) {
             Ok(answer) => {
-                answering.push(via);
+                answering.push(endpoint);
                 version.get_or_insert(answer);
             }
-            Err(Failure::Status { code: 401, text }) => refusal = Some(account.refused(&text)),
-            Err(Failure::Credentials(why)) => refusal = Some(account.refused(&why)),
-            Err(failure) => {
-                findings.push(sighting.failed(&failure, &cluster.trust));
+            Err(ErrorKind::Status { code: 401, text }) => refusal = Some(account.refused(&text)),
+            Err(ErrorKind::Credentials(why)) => refusal = Some(account.refused(&why)),
+            Err(kind) => {
+                findings.push(url_check.failed(&kind, &cluster.trust));
                 continue;
             }
         }
-        findings.push(sighting.answered(&cluster.trust));
+        findings.push(url_check.answered(&cluster.trust));
     }
     findings.extend(refusal);
     (answering, version)
@@ -99,22 +100,22 @@ async fn check_urls<'a>(
 
 /// Returns the first URL with quorum, and the hosts as it sees them.
 async fn check_quorum<'a>(
-    answering: Vec<Via<'a>>,
+    answering: Vec<EndpointClient<'a>>,
     findings: &mut Vec<Finding>,
-) -> Option<(Via<'a>, Members)> {
-    let mut first: Option<(Via, Members)> = None;
-    let views = join_all(answering.iter().map(Via::members)).await;
-    for (via, view) in answering.into_iter().zip(views) {
-        let origin = via.origin();
+) -> Option<(EndpointClient<'a>, Members)> {
+    let mut first: Option<(EndpointClient, Members)> = None;
+    let views = join_all(answering.iter().map(EndpointClient::members)).await;
+    for (endpoint, view) in answering.into_iter().zip(views) {
+        let origin = endpoint.origin();
         match (view, &first) {
-            (Ok(members), None) => first = Some((via, members)),
+            (Ok(members), None) => first = Some((endpoint, members)),
             (Ok(members), Some((_, known))) if members.keys().eq(known.keys()) => {}
             (Ok(members), Some(_)) => findings.push(Finding::fail(
                 "fallback",
                 format!("{origin} is in another cluster, of {}", some_of(members.keys())),
                 "give each cluster an entry and a region of its own. If it is a member, start its corosync",
             )),
-            (Err(Error { failure: Failure::NoQuorum, .. }), _) => findings.push(
+            (Err(Error { kind: ErrorKind::NoQuorum, .. }), _) => findings.push(
                 Finding::fail(
                     "quorum",
                     format!("{origin} has no quorum, so its answers are not believed"),
@@ -127,7 +128,7 @@ async fn check_quorum<'a>(
             }
         }
     }
-    let (via, members) = first?;
+    let (endpoint, members) = first?;
     let offline: Vec<_> = members.iter().filter(|(_, online)| !**online).map(|it| it.0).collect();
     findings.push(match (members.len(), offline.is_empty()) {
         (1, _) => Finding::ok("quorum", "a standalone host"),
@@ -141,7 +142,7 @@ async fn check_quorum<'a>(
             "start the host, or remove it from the cluster if it is gone for good",
         ),
     });
-    Some((via, members))
+    Some((endpoint, members))
 }
 
 fn host_log(error: &Error) -> String {

@@ -1,16 +1,17 @@
-//! Whether the release's ServiceAccount may make each call that its flags lead to.
+//! Whether the installation's ServiceAccount may make each call that its flags lead to.
 
 use futures::future::try_join_all;
 use kube::Client;
 
 use super::finding::Finding;
-use crate::installation::{Release, text};
+use crate::installation::{Installation, text};
 
-pub async fn check(client: &Client, release: &Release) -> Finding {
-    let account = Some(text(&release.pod()["serviceAccountName"])).filter(|it| !it.is_empty());
-    let (namespace, account) = (&release.namespace, account.as_deref().unwrap_or("default"));
-    let rights = release.needed_permissions();
-    let reviews = rights.iter().map(|right| right.is_granted(client, namespace, account));
+pub async fn check(client: &Client, installation: &Installation) -> Finding {
+    let account = Some(text(&installation.pod()["serviceAccountName"])).filter(|it| !it.is_empty());
+    let (namespace, account) = (&installation.namespace, account.as_deref().unwrap_or("default"));
+    let permissions = installation.needed_permissions();
+    let reviews =
+        permissions.iter().map(|permission| permission.is_granted(client, namespace, account));
     let granted = match try_join_all(reviews).await {
         Ok(granted) => granted,
         Err(error) if error.status == Some(403) => {
@@ -21,12 +22,15 @@ pub async fn check(client: &Client, release: &Release) -> Finding {
         }
         Err(error) => return Finding::skip("rbac", format!("not checked: {error}")),
     };
-    let missing = rights.iter().zip(granted).filter(|(_, is_granted)| !is_granted);
-    let missing: Vec<_> = missing.map(|(right, _)| right.in_words()).collect();
+    let missing = permissions.iter().zip(granted).filter(|(_, is_granted)| !is_granted);
+    let missing: Vec<_> = missing.map(|(permission, _)| permission.in_words()).collect();
     let who = format!("ServiceAccount {namespace}/{account}");
     if missing.is_empty() {
-        return Finding::ok("rbac", format!("{who} has the {} rights that it needs", rights.len()));
+        return Finding::ok(
+            "rbac",
+            format!("{who} has the {} permissions that it needs", permissions.len()),
+        );
     }
-    let fix = "restore the release's roles and bindings: run `helm upgrade`, or apply the manifests again";
+    let fix = "restore the installation's roles and bindings: run `helm upgrade`, or apply the manifests again";
     Finding::fail("rbac", format!("{who} may not {}", missing.join("; ")), fix)
 }

@@ -8,14 +8,14 @@ use url::{Host, Url};
 use super::finding::Finding;
 use crate::config::Trust;
 use crate::pki::Certificate;
-use crate::proxmox::{Failure, Https};
+use crate::proxmox::{ErrorKind, Https};
 use crate::util::some_of;
 
 const LONGEST_LOOKUP: Duration = Duration::from_secs(5);
 const RENEW: &str = "renew it on that host (if it is from ACME: `pvenode acme cert renew`)";
 
 /// What can be learnt of a URL without credentials.
-pub struct Sighting {
+pub struct UrlCheck {
     origin: String,
     host: String,
     /// Why the host's name has no address.
@@ -23,7 +23,7 @@ pub struct Sighting {
     certificate: Option<Certificate>,
 }
 
-impl Sighting {
+impl UrlCheck {
     pub async fn of(url: &Url) -> Self {
         let certificate = timeout(LONGEST_LOOKUP, Https::certificate_of(url));
         let (lookup_fault, certificate) = tokio::join!(lookup_fault(url), certificate);
@@ -50,24 +50,24 @@ impl Sighting {
         }
     }
 
-    pub fn failed(&self, failure: &Failure, trust: &Trust) -> Finding {
+    pub fn failed(&self, kind: &ErrorKind, trust: &Trust) -> Finding {
         let Self { origin, host, .. } = self;
         let firewall = "check the address and the port (Proxmox listens on 8006), that pveproxy \
                         runs, and any firewall on the way";
-        match (failure, &self.lookup_fault) {
-            (Failure::Unreachable(_) | Failure::Timeout(_), Some(why)) => Finding::fail(
+        match (kind, &self.lookup_fault) {
+            (ErrorKind::Unreachable(_) | ErrorKind::Timeout(_), Some(why)) => Finding::fail(
                 "dns",
                 format!("{host} does not resolve: {why}"),
                 "correct the name, or use an address. The pods ask their Node's resolver, or the \
                  chart's hostAliases",
             ),
-            (Failure::Unreachable(why), None) => {
+            (ErrorKind::Unreachable(why), None) => {
                 Finding::fail("connection", format!("cannot connect to {origin}: {why}"), firewall)
             }
-            (Failure::Timeout(wait), None) => {
+            (ErrorKind::Timeout(wait), None) => {
                 Finding::fail("connection", format!("{origin} is silent for {wait:?}"), firewall)
             }
-            (Failure::Untrusted(why), _) => self.untrusted(why, trust),
+            (ErrorKind::Untrusted(why), _) => self.untrusted(why, trust),
             (other, _) => Finding::fail(
                 "url",
                 format!("{origin}: {other}"),

@@ -16,7 +16,7 @@ use url::Url;
 
 use super::finding::Finding;
 use crate::domain::keys;
-use crate::installation::{OURS, Release, items, text, volumes};
+use crate::installation::{Installation, OURS, items, text, volumes};
 use crate::kubernetes::{call_within, get, send};
 use crate::pki::Certificate;
 use crate::util::some_of;
@@ -30,8 +30,8 @@ const UNANSWERED: &str = "unanswered";
 const NODES: &[&str] = &["nodes", "*", "*/*"];
 const STATUS: &[&str] = &["nodes/status", "nodes/*", "*/status", "*/*"];
 
-pub async fn check(client: &Client, release: &Release) -> Vec<Finding> {
-    if release.has_switch("--no-webhook") {
+pub async fn check(client: &Client, installation: &Installation) -> Vec<Finding> {
+    if installation.has_switch("--no-webhook") {
         let detail = "turned off, so Nodes get their labels just after they register";
         return vec![Finding::skip("webhook", detail)];
     }
@@ -39,14 +39,14 @@ pub async fn check(client: &Client, release: &Release) -> Vec<Finding> {
         Ok(list) => list,
         Err(error) => return vec![Finding::skip("webhook", format!("not checked: {error}"))],
     };
-    let is_this_releases = |entry: &Value| {
+    let is_installations = |entry: &Value| {
         let namespace = entry["clientConfig"]["service"]["namespace"].as_str();
-        namespace.is_none_or(|namespace| namespace == release.namespace)
+        namespace.is_none_or(|namespace| namespace == installation.namespace)
     };
-    let Some(own) = items(&list["items"]).find(|it| items(&it["webhooks"]).any(is_this_releases))
+    let Some(own) = items(&list["items"]).find(|it| items(&it["webhooks"]).any(is_installations))
     else {
         let detail =
-            "the release has no MutatingWebhookConfiguration, so Nodes register unlabelled";
+            "the installation has no MutatingWebhookConfiguration, so Nodes register unlabelled";
         return vec![Finding::fail("webhook", detail, RESTORE)];
     };
     let mut entries: Vec<_> = items(&own["webhooks"]).collect();
@@ -54,9 +54,9 @@ pub async fn check(client: &Client, release: &Release) -> Vec<Finding> {
     let mut findings = vec![configuration(&text(&own["metadata"]["name"]), &entries)];
     entries.dedup_by_key(|entry| entry["clientConfig"].clone());
     for entry in entries {
-        findings.push(certificate(client, release, entry).await);
+        findings.push(certificate(client, installation, entry).await);
     }
-    findings.push(probe(client, release, creating.unwrap_or(&Value::Null)).await);
+    findings.push(probe(client, installation, creating.unwrap_or(&Value::Null)).await);
     findings
 }
 
@@ -89,17 +89,19 @@ fn configuration(name: &str, entries: &[&Value]) -> Finding {
 }
 
 /// Judges the stored certificate as the API server judges the one that is served.
-async fn certificate(client: &Client, release: &Release, entry: &Value) -> Finding {
-    let (stored, fix, command) = match release.flag("--tls-secret") {
+async fn certificate(client: &Client, installation: &Installation, entry: &Value) -> Finding {
+    let (stored, fix, command) = match installation.flag("--tls-secret") {
         Some(secret) => (
-            volumes::read_secret(client, &release.own_namespace(), secret, "tls.crt").await,
+            volumes::read_secret(client, &installation.own_namespace(), secret, "tls.crt").await,
             "the pods keep the certificate and the caBundle themselves; see why they cannot:",
-            release.logs_command(),
+            installation.logs_command(),
         ),
         None => (
-            release.read_file(client, &release.flag("--tls-cert-file").unwrap_or_default()).await,
+            installation
+                .read_file(client, &installation.flag("--tls-cert-file").unwrap_or_default())
+                .await,
             "issue one for the Service's name, with its CA in tls.caBundle. With cert-manager, see:",
-            format!("kubectl -n {} describe certificates", release.namespace),
+            format!("kubectl -n {} describe certificates", installation.namespace),
         ),
     };
     let fail = |detail: String| Finding::fail("certificate", detail, fix).run([command.clone()]);
@@ -160,7 +162,7 @@ fn verify(chain: &[CertificateDer], roots: Vec<CertificateDer>, name: &str) -> R
 }
 
 /// The webhook fails open, so only its mark on the answer shows that it was reached.
-async fn probe(client: &Client, release: &Release, entry: &Value) -> Finding {
+async fn probe(client: &Client, installation: &Installation, entry: &Value) -> Finding {
     let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {
         "name": format!("proxmox-node-webhook-doctor-{:08x}", fastrand::u32(..)),
         "labels": entry["objectSelector"]["matchLabels"],
@@ -200,5 +202,5 @@ async fn probe(client: &Client, release: &Release, entry: &Value) -> Finding {
             );
         }
     };
-    finding.run([release.logs_command()])
+    finding.run([installation.logs_command()])
 }

@@ -25,7 +25,7 @@ impl<T, E: ToString> From<Result<T, E>> for Fact<T> {
 
 /// How far a search got.
 #[derive(Clone, Debug, Default)]
-pub struct Coverage {
+pub struct SearchResult {
     pub relisted: bool,
     /// `Live` where the listing had guests and each one on an online host was read.
     pub clusters: BTreeMap<Region, Fact<()>>,
@@ -47,7 +47,7 @@ impl Power {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Occupant {
+pub enum VmidUse {
     Free,
     /// Taken, by a guest that the credentials do not see.
     Hidden,
@@ -63,7 +63,7 @@ pub struct Interface {
 
 /// The last renewal of a kubelet's Lease.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Heartbeat {
+pub struct LeaseRenewal {
     /// By the kubelet's clock, in microseconds. It is only ever compared with itself.
     pub stamp: i64,
     /// How far that is from our wall clock, either way.

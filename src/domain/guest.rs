@@ -31,7 +31,7 @@ pub enum Kind {
 
 /// The listing's run state, which lags by some seconds and outlives a dead host by minutes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Listed {
+pub enum ListedStatus {
     Running,
     Stopped,
     /// No statistics yet, paused, or a state that we do not know.
@@ -41,11 +41,11 @@ pub enum Listed {
 
 /// A guest's line in the cluster's listing.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Row {
+pub struct ListedGuest {
     pub kind: Kind,
     pub host: Arc<str>,
     pub name: Option<Box<str>>,
-    pub status: Listed,
+    pub status: ListedStatus,
     pub template: bool,
     pub lock: Option<Box<str>>,
     pub cpus: u32,
@@ -79,7 +79,7 @@ pub struct GuestConfig {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Guest {
-    pub row: Row,
+    pub listed: ListedGuest,
     /// The last reading, if there was one.
     pub config: Option<Arc<GuestConfig>>,
 }
@@ -90,21 +90,21 @@ impl Guest {
     }
 
     pub fn name(&self) -> Option<&str> {
-        self.config.as_ref().map_or(self.row.name.as_deref(), |config| config.name.as_deref())
+        self.config.as_ref().map_or(self.listed.name.as_deref(), |config| config.name.as_deref())
     }
 
     pub fn is_template(&self) -> bool {
-        self.config.as_ref().map_or(self.row.template, |config| config.template)
+        self.config.as_ref().map_or(self.listed.template, |config| config.template)
     }
 }
 
-impl Row {
+impl ListedGuest {
     /// A restore holds the lock `create`, and shows its UUID only when it ends.
     pub fn is_being_restored(&self) -> bool {
         matches!(self.lock.as_deref(), Some("create" | "restore"))
     }
 
-    /// Whether the configuration may differ from when the row was `earlier`.
+    /// Whether the configuration may differ from when it was listed as `earlier`.
     pub fn suggests_change_since(&self, earlier: &Self) -> bool {
         let Self { kind, host, name, status, template, lock, cpus, memory, uptime, tags, pool } =
             self;

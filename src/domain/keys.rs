@@ -29,7 +29,7 @@ pub const PROVIDED_IP: &str = "alpha.kubernetes.io/provided-node-ip";
 /// On a dry-run CREATE, the webhook replaces its value with the outcome. `doctor` uses it.
 pub const PROBE: &str = "proxmox-node-webhook/probe";
 /// The annotations that nobody but us may write.
-pub const RECORDS: [&str; 3] = [BINDING, OWNED, OWNED_ADDRESSES];
+pub const OWN_ANNOTATIONS: [&str; 3] = [BINDING, OWNED, OWNED_ADDRESSES];
 
 pub const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 pub const SHUTDOWN: &str = "node.cloudprovider.kubernetes.io/shutdown";
@@ -37,15 +37,15 @@ pub const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 pub const CLUSTER_API_UNINITIALIZED: &str = "node.cluster.x-k8s.io/uninitialized";
 pub const KARPENTER_UNREGISTERED: &str = "karpenter.sh/unregistered";
 
-const BETA_TWINS: [(&str, &str); 3] = [
+const BETA_LABELS: [(&str, &str); 3] = [
     (REGION, "failure-domain.beta.kubernetes.io/region"),
     (ZONE, "failure-domain.beta.kubernetes.io/zone"),
     (INSTANCE_TYPE, "beta.kubernetes.io/instance-type"),
 ];
 
 /// The deprecated label that cloud controllers copy over `stable`.
-pub fn beta_twin(stable: &str) -> Option<&'static str> {
-    BETA_TWINS.iter().find(|(key, _)| *key == stable).map(|(_, beta)| *beta)
+pub fn beta_label(stable: &str) -> Option<&'static str> {
+    BETA_LABELS.iter().find(|(key, _)| *key == stable).map(|(_, beta)| *beta)
 }
 
 /// A label under a prefix of ours, which is ours whoever set it.
@@ -64,9 +64,9 @@ pub fn is_read_label(key: &str) -> bool {
     is_manageable_label(key)
         || [IGNORE, BARE_METAL, SIDERO].contains(&key)
         || CONTROL_PLANE_ROLES.contains(&key)
-        || BETA_TWINS.iter().any(|(_, beta)| *beta == key)
+        || BETA_LABELS.iter().any(|(_, beta)| *beta == key)
 }
 
 pub fn is_read_annotation(key: &str) -> bool {
-    RECORDS.contains(&key) || [INSTANCE_ID, PIN_LABELS, PROVIDED_IP, PROBE].contains(&key)
+    OWN_ANNOTATIONS.contains(&key) || [INSTANCE_ID, PIN_LABELS, PROVIDED_IP, PROBE].contains(&key)
 }

@@ -1,24 +1,24 @@
 //! The types that all parts share: Nodes, guests, and what is known of them.
 
+mod annotations;
 mod fact;
 mod guest;
 pub mod keys;
 mod node;
+mod node_index;
 mod node_state;
 mod provider_id;
 mod reason;
-mod records;
-mod roster;
 mod snapshot;
 mod uuid;
 
-pub use fact::{Cause, Coverage, Fact, Heartbeat, Interface, Occupant, Power};
-pub use guest::{Guest, GuestConfig, GuestId, Kind, Listed, Region, Row};
+pub use annotations::{Binding, Owned, OwnedAddresses, from_later_release};
+pub use fact::{Cause, Fact, Interface, LeaseRenewal, Power, SearchResult, VmidUse};
+pub use guest::{Guest, GuestConfig, GuestId, Kind, ListedGuest, ListedStatus, Region};
 pub use node::{Address, Node, Taint, differences};
-pub use node_state::State;
+pub use node_index::{NodeEntry, NodeIndex};
+pub use node_state::NodeState;
 pub use provider_id::ProviderId;
 pub use reason::{Code, Reason, Severity};
-pub use records::{Binding, Owned, OwnedAddresses, from_later_release};
-pub use roster::{Member, Roster};
-pub use snapshot::{ClusterView, HaGroups, Health, Snapshot};
+pub use snapshot::{ClusterSnapshot, HaGroups, Health, Snapshot};
 pub use uuid::Uuid;

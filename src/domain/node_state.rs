@@ -19,7 +19,7 @@ use strum::{Display, EnumIter, IntoStaticStr};
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum State {
+pub enum NodeState {
     /// Its guest was found.
     Bound,
     /// No guest is this Node, and none ever was.

@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{Cause, Guest, GuestConfig, GuestId, Region, Row, Uuid};
+use super::{Cause, Guest, GuestConfig, GuestId, ListedGuest, Region, Uuid};
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
-    pub clusters: BTreeMap<Region, ClusterView>,
+    pub clusters: BTreeMap<Region, ClusterSnapshot>,
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct ClusterView {
+pub struct ClusterSnapshot {
     pub health: Health,
     /// Each host, and whether it is online.
     pub hosts: BTreeMap<Arc<str>, bool>,
@@ -67,7 +67,7 @@ impl Snapshot {
     }
 }
 
-impl ClusterView {
+impl ClusterSnapshot {
     pub fn guests(&self) -> &BTreeMap<u32, Guest> {
         &self.guests
     }
@@ -85,8 +85,8 @@ impl ClusterView {
         self.hosts.get(host) == Some(&false)
     }
 
-    pub fn put_row(&mut self, vmid: u32, row: Row) {
-        self.guests.entry(vmid).or_default().row = row;
+    pub fn put_listed(&mut self, vmid: u32, listed: ListedGuest) {
+        self.guests.entry(vmid).or_default().listed = listed;
     }
 
     /// Does nothing for a guest that is not listed.

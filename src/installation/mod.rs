@@ -1,4 +1,4 @@
-//! The installed release: its workload, its flags and its configuration.
+//! The installation: its workload, its flags and its configuration.
 
 mod json;
 mod permissions;
@@ -17,10 +17,10 @@ use crate::kubernetes::{self, DEFAULT_LEASE_NAME};
 use crate::settings::EnabledControllers;
 use crate::util::{printable, some_of};
 
-/// Selects the chart's objects, whatever the release is called.
+/// Selects the chart's objects, whatever Helm calls the installation.
 pub const OURS: &str = "labelSelector=app.kubernetes.io%2Fpart-of%3Dproxmox-node-webhook";
 
-pub struct Release {
+pub struct Installation {
     /// `deployment` or `daemonset`.
     pub kind: &'static str,
     pub namespace: String,
@@ -28,7 +28,7 @@ pub struct Release {
     pub object: Value,
 }
 
-impl Release {
+impl Installation {
     pub async fn find(client: &Client, namespace: Option<&str>) -> anyhow::Result<Option<Self>> {
         let scope = namespace.map(|name| format!("/namespaces/{name}")).unwrap_or_default();
         let list = async |kind| {
@@ -38,21 +38,21 @@ impl Release {
                     Some(403) => anyhow!("you may not list {kind}s"),
                     _ => error.into(),
                 })?;
-            let release = |object: &Value| Self {
+            let installation = |object: &Value| Self {
                 kind,
                 namespace: text(&object["metadata"]["namespace"]),
                 name: text(&object["metadata"]["name"]),
                 object: object.clone(),
             };
-            anyhow::Ok(items(&list["items"]).map(release).collect::<Vec<_>>())
+            anyhow::Ok(items(&list["items"]).map(installation).collect::<Vec<_>>())
         };
         let (mut found, more) = try_join(list("deployment"), list("daemonset"))
             .await
-            .context("cannot look for the installed release")?;
+            .context("cannot look for the installation")?;
         found.extend(more);
         if found.len() > 1 {
             let names = some_of(found.iter().map(|it| format!("{}/{}", it.namespace, it.name)));
-            bail!("several releases are installed: {names}");
+            bail!("there are several installations: {names}");
         }
         Ok(found.pop())
     }

@@ -3,13 +3,13 @@
 use kube::Client;
 use serde_json::{Value, json};
 
-use super::Release;
+use super::Installation;
 use crate::kubernetes::{Error, post};
 
 const LEASES: &str = "leases.coordination.k8s.io";
 
 /// An empty namespace or name means any.
-pub struct Right {
+pub struct Permission {
     verb: &'static str,
     /// As `kubectl auth can-i` takes it: `nodes/status`, `events.events.k8s.io`.
     resource: &'static str,
@@ -17,14 +17,18 @@ pub struct Right {
     name: String,
 }
 
-impl Release {
+impl Installation {
     /// What its flags lead the ServiceAccount to do.
-    pub fn needed_permissions(&self) -> Vec<Right> {
-        let mut rights = Vec::new();
+    pub fn needed_permissions(&self) -> Vec<Permission> {
+        let mut permissions = Vec::new();
         let mut need = |verbs: &[&'static str], resource, namespace: &str, name: &str| {
-            let right =
-                |&verb| Right { verb, resource, namespace: namespace.into(), name: name.into() };
-            rights.extend(verbs.iter().map(right));
+            let permission = |&verb| Permission {
+                verb,
+                resource,
+                namespace: namespace.into(),
+                name: name.into(),
+            };
+            permissions.extend(verbs.iter().map(permission));
         };
         let home = self.own_namespace();
         need(&["get", "list", "watch", "patch"], "nodes", "", "");
@@ -44,11 +48,11 @@ impl Release {
             let configurations = "mutatingwebhookconfigurations.admissionregistration.k8s.io";
             need(&["get", "patch"], configurations, "", &webhook);
         }
-        rights
+        permissions
     }
 }
 
-impl Right {
+impl Permission {
     pub async fn is_granted(
         &self,
         client: &Client,

@@ -1,4 +1,4 @@
-//! Reads a file of the release's pods from the Secret or ConfigMap that is mounted there.
+//! Reads a file of the installation's pods from the Secret or ConfigMap that is mounted there.
 
 use std::path::{Path, PathBuf};
 

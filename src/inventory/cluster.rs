@@ -8,55 +8,55 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::backlog::Backlog;
-use super::recheck::Suspicion;
-use super::{Shared, Tick};
-use crate::domain::{Cause, ClusterView, Fact, GuestId, Health, Region};
-use crate::proxmox::{Class, Client};
+use super::read_queue::ReadQueue;
+use super::recheck::RecheckBudget;
+use super::{Sequence, Shared};
+use crate::domain::{Cause, ClusterSnapshot, Fact, GuestId, Health, Region};
+use crate::proxmox::{Client, Priority};
 
-pub struct Cluster {
+pub struct ClusterInventory {
     pub region: Region,
     pub client: Client,
     pub(super) shared: Arc<Shared>,
     /// Locked after the snapshot, never before.
-    pub(super) state: Mutex<State>,
+    pub(super) state: Mutex<SyncState>,
     /// Signals each listing and each reading.
     pub(super) progress: Notify,
     pub(super) listing_wanted: Notify,
     pub(super) scan_wanted: Notify,
-    /// By guest, and apart for admission, which must not wait for a read that is stuck at the gate.
-    pub(super) guest_turns: Turns<(u32, bool)>,
+    /// By guest, and apart for admission, which must not wait for a read that waits in the limiter.
+    pub(super) guest_locks: KeyedMutex<(u32, bool)>,
     /// By host.
-    pub(super) agent_turns: Turns<Arc<str>>,
+    pub(super) agent_locks: KeyedMutex<Arc<str>>,
 }
 
 #[derive(Default)]
-pub(super) struct State {
-    pub backlog: Backlog,
+pub(super) struct SyncState {
+    pub read_queue: ReadQueue,
     /// When each guest's config was last requested with success.
-    pub read: BTreeMap<u32, Tick>,
+    pub read: BTreeMap<u32, Sequence>,
     /// When the last listing was requested, whatever came of it.
     pub requested: Demand,
-    /// The latest ticks after which somebody wants a listing to be requested.
+    /// The latest points after which somebody wants a listing to be requested.
     pub wanted: Demand,
     /// When the last listing was taken in.
-    pub listed: Tick,
+    pub listed: Sequence,
     /// When the first listing with guests was taken in.
-    pub first_listed: Tick,
+    pub first_listed: Sequence,
     pub listed_at: Option<Instant>,
     /// The VMID that the sweep has come to.
     pub swept: u32,
     pub ha_groups_tried: bool,
-    pub suspicion: Suspicion,
+    pub recheck_budget: RecheckBudget,
 }
 
-/// A tick for each kind of listing.
+/// A sequence number for each kind of listing.
 #[derive(Default)]
 pub(super) struct Demand {
     /// Any listing will do.
-    pub plain: Tick,
+    pub plain: Sequence,
     /// With a check of quorum just before it.
-    pub verified: Tick,
+    pub verified: Sequence,
 }
 
 pub(super) const EMPTY: &str =
@@ -64,12 +64,12 @@ pub(super) const EMPTY: &str =
 
 impl Demand {
     /// Admission does without a new check of quorum, as nothing that it does rests on absence.
-    pub fn of(&mut self, class: Class) -> &mut Tick {
-        if class == Class::Admission { &mut self.plain } else { &mut self.verified }
+    pub fn of(&mut self, priority: Priority) -> &mut Sequence {
+        if priority == Priority::Admission { &mut self.plain } else { &mut self.verified }
     }
 }
 
-impl State {
+impl SyncState {
     pub fn admission_awaits_listing(&self) -> bool {
         self.wanted.plain > self.requested.plain
     }
@@ -84,7 +84,7 @@ impl State {
     }
 }
 
-impl Cluster {
+impl ClusterInventory {
     pub(super) fn new(region: Region, client: Client, shared: Arc<Shared>) -> Self {
         Self {
             region,
@@ -94,8 +94,8 @@ impl Cluster {
             progress: Notify::new(),
             listing_wanted: Notify::new(),
             scan_wanted: Notify::new(),
-            guest_turns: Turns::default(),
-            agent_turns: Turns::default(),
+            guest_locks: KeyedMutex::default(),
+            agent_locks: KeyedMutex::default(),
         }
     }
 
@@ -108,23 +108,29 @@ impl Cluster {
         GuestId { region: self.region.clone(), vmid }
     }
 
-    pub fn view<T>(&self, read: impl FnOnce(&ClusterView) -> T) -> T {
+    pub fn view<T>(&self, read: impl FnOnce(&ClusterSnapshot) -> T) -> T {
         // Every region has its view from the start.
         read(&self.shared.snapshot.read().clusters[&self.region])
     }
 
-    /// The one way to change the view, so that what is derived from the backlog stays true.
-    pub(super) fn update<T>(&self, change: impl FnOnce(&mut ClusterView, &mut State) -> T) -> T {
+    /// The one way to change the view, so that what is derived from the read queue stays true.
+    pub(super) fn update<T>(
+        &self,
+        change: impl FnOnce(&mut ClusterSnapshot, &mut SyncState) -> T,
+    ) -> T {
         let mut snapshot = self.shared.snapshot.write();
         let view = snapshot.clusters.entry(self.region.clone()).or_default();
         let state = &mut *self.state.lock();
         let (was_up, was_scanned) = (view.health == Health::Up, view.scanned);
         let result = change(view, state);
-        let covered = state.backlog.covered(Tick(u64::MAX), |host| view.is_offline(host));
+        let covered = state.read_queue.covered(Sequence(u64::MAX), |host| view.is_offline(host));
         view.has_unread = covered != Some(Fact::Live(()));
         let has_tried_the_first_listed = || {
             state.is_past_ha_groups()
-                && state.backlog.covered(state.first_listed, |host| view.is_offline(host)).is_some()
+                && state
+                    .read_queue
+                    .covered(state.first_listed, |host| view.is_offline(host))
+                    .is_some()
         };
         view.scanned = match view.health {
             Health::Starting => false,
@@ -164,15 +170,15 @@ impl Cluster {
 }
 
 /// A lock per key, kept only while somebody holds or awaits it.
-pub(super) struct Turns<K>(Mutex<BTreeMap<K, Weak<tokio::sync::Mutex<()>>>>);
+pub(super) struct KeyedMutex<K>(Mutex<BTreeMap<K, Weak<tokio::sync::Mutex<()>>>>);
 
-impl<K> Default for Turns<K> {
+impl<K> Default for KeyedMutex<K> {
     fn default() -> Self {
         Self(Mutex::default())
     }
 }
 
-impl<K: Ord> Turns<K> {
+impl<K: Ord> KeyedMutex<K> {
     pub async fn take(&self, key: K) -> tokio::sync::OwnedMutexGuard<()> {
         let turn = {
             let mut turns = self.0.lock();

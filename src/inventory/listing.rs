@@ -6,30 +6,30 @@ use std::time::Duration;
 use futures::future::join;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
-use super::Tick;
-use super::backlog::Rank;
-use super::cluster::{Cluster, EMPTY, State};
-use crate::domain::{Cause, ClusterView, HaGroups, Health};
-use crate::proxmox::{Class, Listing, Members};
+use super::Sequence;
+use super::cluster::{ClusterInventory, EMPTY, SyncState};
+use super::read_queue::ReadPriority;
+use crate::domain::{Cause, ClusterSnapshot, HaGroups, Health};
+use crate::proxmox::{Listing, Members, Priority};
 
 /// Demand gets at most two listings a second.
 const SPACING: Duration = Duration::from_millis(500);
-/// Guests read per refresh although their rows show no change.
+/// Guests read per refresh although the listing shows no change.
 const SWEEP: usize = 2;
 /// HA groups change seldom, and cost two requests.
 const REFRESHES_PER_HA_READ: u32 = 3;
 
-impl Cluster {
+impl ClusterInventory {
     /// Waits for a listing that was requested after `since`. Concurrent callers share it.
-    pub(super) async fn relist(&self, since: Tick, class: Class) -> Result<(), Cause> {
+    pub(super) async fn relist(&self, since: Sequence, priority: Priority) -> Result<(), Cause> {
         self.ensure_up()?;
         {
             let mut state = self.state.lock();
-            let wanted = state.wanted.of(class);
+            let wanted = state.wanted.of(priority);
             *wanted = since.max(*wanted);
         }
         self.listing_wanted.notify_one();
-        self.until(|| (since < *self.state.lock().requested.of(class)).then_some(())).await;
+        self.until(|| (since < *self.state.lock().requested.of(priority)).then_some(())).await;
         self.ensure_up()
     }
 
@@ -72,16 +72,18 @@ impl Cluster {
 
     /// Returns whether the cluster answered.
     async fn list(&self, is_refresh: bool) -> bool {
-        let begun = self.shared.tick();
+        let begun = self.shared.next_sequence();
         let verify = is_refresh || self.state.lock().awaits_verified_listing();
         // One at a time and waited for by Nodes, a listing does not queue behind a scan.
-        let class = Class::Admission;
-        let unverified = if verify { None } else { self.client.active(class).guests().await.ok() };
+        let priority = Priority::Admission;
+        let unverified =
+            if verify { None } else { self.client.active(priority).guests().await.ok() };
         let outcome = match unverified {
             Some(rows) => Ok((None, rows)),
             None => {
-                let listed =
-                    self.client.with_quorum(class, |via| async move { via.guests().await });
+                let listed = self
+                    .client
+                    .with_quorum(priority, |endpoint| async move { endpoint.guests().await });
                 listed.await.map(|(members, rows)| (Some(members), rows))
             }
         };
@@ -97,8 +99,8 @@ impl Cluster {
             if is_refresh {
                 self.sweep(view, state);
             }
-            (state.requested.plain, state.listed) = (begun, self.shared.tick());
-            if state.first_listed == Tick::default() && health == Health::Up {
+            (state.requested.plain, state.listed) = (begun, self.shared.next_sequence());
+            if state.first_listed == Sequence::default() && health == Health::Up {
                 state.first_listed = state.listed;
             }
             self.set_health(view, state, health);
@@ -109,66 +111,73 @@ impl Cluster {
 
     fn take_in(
         &self,
-        view: &mut ClusterView,
-        state: &mut State,
+        view: &mut ClusterSnapshot,
+        state: &mut SyncState,
         members: Option<Members>,
         rows: Listing,
     ) -> Health {
         state.listed_at = Some(Instant::now());
         if let Some(members) = members.filter(|members| *members != view.hosts) {
             view.hosts = members;
-            state.backlog.retry(true);
+            state.read_queue.retry(true);
             self.shared.changes.everything();
         }
         // Missing rights and a restarting pmxcfs both look like this, so nothing is forgotten.
         if rows.is_empty() {
             return Health::Empty;
         }
-        let now = self.shared.tick();
-        let rank = match (view.guests().is_empty(), state.admission_awaits_listing()) {
-            (true, _) => Rank::Initial,
-            (false, true) => Rank::Wanted,
-            (false, false) => Rank::Changed,
+        let now = self.shared.next_sequence();
+        let priority = match (view.guests().is_empty(), state.admission_awaits_listing()) {
+            (true, _) => ReadPriority::Initial,
+            (false, true) => ReadPriority::Wanted,
+            (false, false) => ReadPriority::Changed,
         };
         let listed: BTreeSet<_> = rows.iter().map(|(vmid, _)| *vmid).collect();
         let unlisted: Vec<_> =
             view.guests().keys().filter(|it| !listed.contains(it)).copied().collect();
         for vmid in unlisted {
-            state.backlog.forget(vmid);
+            state.read_queue.forget(vmid);
             state.read.remove(&vmid);
             self.shared.changes.guest(self.id(vmid), view.remove(vmid).and_then(|it| it.uuid()));
         }
         view.restoring =
-            rows.iter().find(|(_, row)| row.is_being_restored()).map(|(vmid, _)| *vmid);
-        for (vmid, row) in rows {
+            rows.iter().find(|(_, listed)| listed.is_being_restored()).map(|(vmid, _)| *vmid);
+        for (vmid, listed) in rows {
             let known = view.guests().get(&vmid);
             // A lock that came and went between two listings may have been read.
-            let was_read_locked = known
-                .and_then(|it| it.config.as_ref())
-                .is_some_and(|config| config.lock != row.lock && !state.backlog.contains(vmid));
-            if was_read_locked || known.is_none_or(|known| row.suggests_change_since(&known.row)) {
-                state.backlog.add(vmid, &row.host, rank, now);
+            let was_read_locked = known.and_then(|it| it.config.as_ref()).is_some_and(|config| {
+                config.lock != listed.lock && !state.read_queue.contains(vmid)
+            });
+            if was_read_locked
+                || known.is_none_or(|known| listed.suggests_change_since(&known.listed))
+            {
+                state.read_queue.add(vmid, &listed.host, priority, now);
                 self.shared.changes.guest(self.id(vmid), known.and_then(|it| it.uuid()));
             }
-            view.put_row(vmid, row);
+            view.put_listed(vmid, listed);
         }
-        state.backlog.retry(false);
+        state.read_queue.retry(false);
         Health::Up
     }
 
-    fn sweep(&self, view: &ClusterView, state: &mut State) {
+    fn sweep(&self, view: &ClusterSnapshot, state: &mut SyncState) {
         let guests = view.guests();
         let from_cursor =
             guests.range(state.swept.saturating_add(1)..).chain(guests.range(..=state.swept));
         for (&vmid, guest) in from_cursor.take(SWEEP) {
             state.swept = vmid;
-            if !state.backlog.contains(vmid) {
-                state.backlog.add(vmid, &guest.row.host, Rank::Sweep, self.shared.tick());
+            if !state.read_queue.contains(vmid) {
+                state.read_queue.add(
+                    vmid,
+                    &guest.listed.host,
+                    ReadPriority::Sweep,
+                    self.shared.next_sequence(),
+                );
             }
         }
     }
 
-    fn set_health(&self, view: &mut ClusterView, state: &mut State, health: Health) {
+    fn set_health(&self, view: &mut ClusterSnapshot, state: &mut SyncState, health: Health) {
         let earlier = std::mem::replace(&mut view.health, health);
         let region = &*self.region;
         match (&earlier, &view.health) {
@@ -179,7 +188,7 @@ impl Cluster {
             _ => tracing::info!(region, "Proxmox lists its guests again"),
         }
         if std::mem::discriminant(&earlier) != std::mem::discriminant(&view.health) {
-            state.backlog.retry(true);
+            state.read_queue.retry(true);
             self.shared.changes.everything();
         }
     }
@@ -188,9 +197,10 @@ impl Cluster {
     async fn follow_ha_groups(&self) {
         let mut last_fault = None;
         loop {
-            let answers = |view: &ClusterView| matches!(view.health, Health::Up | Health::Empty);
+            let answers =
+                |view: &ClusterSnapshot| matches!(view.health, Health::Up | Health::Empty);
             self.until(|| self.view(answers).then_some(())).await;
-            let outcome = self.client.active(Class::Control).ha_groups().await;
+            let outcome = self.client.active(Priority::Control).ha_groups().await;
             let fault = outcome.as_ref().err().map(ToString::to_string);
             if let Some(fault) = fault.as_ref().filter(|_| fault != last_fault) {
                 tracing::warn!(region = &*self.region, "cannot read the HA groups: {fault}");

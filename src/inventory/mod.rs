@@ -1,9 +1,9 @@
 //! The snapshot of all guests, its refresh, and the live reads that policy asks for.
 
-mod backlog;
 mod changes;
 mod cluster;
 mod listing;
+mod read_queue;
 mod reads;
 mod recheck;
 mod scan;
@@ -20,19 +20,19 @@ use parking_lot::{RwLock, RwLockReadGuard};
 
 pub use changes::Changed;
 use changes::Changes;
-pub use cluster::Cluster;
+pub use cluster::ClusterInventory;
 pub use search::Query;
 
 use crate::config::Config;
-use crate::domain::{ClusterView, Region, Snapshot};
+use crate::domain::{ClusterSnapshot, Region, Snapshot};
 use crate::metrics::Metrics;
-pub use crate::proxmox::Class;
+pub use crate::proxmox::Priority;
 use crate::proxmox::{Client, Https};
 
 #[derive(Clone)]
 pub struct Inventory {
     shared: Arc<Shared>,
-    clusters: Arc<BTreeMap<Region, Cluster>>,
+    clusters: Arc<BTreeMap<Region, ClusterInventory>>,
 }
 
 struct Shared {
@@ -44,11 +44,11 @@ struct Shared {
 
 /// Orders events. Unlike an instant, no two are equal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Tick(u64);
+pub struct Sequence(u64);
 
 impl Shared {
-    fn tick(&self) -> Tick {
-        Tick(self.clock.fetch_add(1, std::sync::atomic::Ordering::SeqCst) + 1)
+    fn next_sequence(&self) -> Sequence {
+        Sequence(self.clock.fetch_add(1, std::sync::atomic::Ordering::SeqCst) + 1)
     }
 }
 
@@ -69,7 +69,8 @@ impl Inventory {
     }
 
     pub fn new(clients: BTreeMap<Region, Client>, refresh_interval: Duration) -> Self {
-        let views = clients.keys().map(|region| (region.clone(), ClusterView::default())).collect();
+        let views =
+            clients.keys().map(|region| (region.clone(), ClusterSnapshot::default())).collect();
         let shared = Arc::new(Shared {
             snapshot: RwLock::new(Snapshot { clusters: views }),
             changes: Changes::default(),
@@ -77,7 +78,7 @@ impl Inventory {
             refresh_interval,
         });
         let cluster = |(region, client): (Region, _)| {
-            (region.clone(), Cluster::new(region, client, shared.clone()))
+            (region.clone(), ClusterInventory::new(region, client, shared.clone()))
         };
         Self { clusters: Arc::new(clients.into_iter().map(cluster).collect()), shared }
     }
@@ -92,17 +93,17 @@ impl Inventory {
         self.shared.snapshot.read()
     }
 
-    pub fn cluster(&self, region: &str) -> Option<&Cluster> {
+    pub fn cluster(&self, region: &str) -> Option<&ClusterInventory> {
         self.clusters.get(region)
     }
 
-    pub fn clusters(&self) -> impl Iterator<Item = &Cluster> {
+    pub fn clusters(&self) -> impl Iterator<Item = &ClusterInventory> {
         self.clusters.values()
     }
 
-    /// A reading counts as live for whoever took a tick before it was requested.
-    pub fn tick(&self) -> Tick {
-        self.shared.tick()
+    /// A reading counts as live for whoever took a number before it was requested.
+    pub fn next_sequence(&self) -> Sequence {
+        self.shared.next_sequence()
     }
 
     /// Waits until each cluster's first scan has ended, well or not.

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::Tick;
-use super::cluster::{Cluster, EMPTY};
-use crate::domain::{Cause, Fact, GuestConfig, Health, Interface, Kind, Occupant, Power};
-use crate::proxmox::{Class, Error, Via};
+use super::Sequence;
+use super::cluster::{ClusterInventory, EMPTY};
+use crate::domain::{Cause, Fact, GuestConfig, Health, Interface, Kind, Power, VmidUse};
+use crate::proxmox::{EndpointClient, Error, Priority};
 
 /// Why a guest was not read.
 pub(super) enum Miss {
@@ -31,36 +31,36 @@ impl Miss {
     }
 }
 
-impl Cluster {
+impl ClusterInventory {
     /// The config as read after `since`, or `None` if the guest is no longer listed.
     pub async fn config(
         &self,
         vmid: u32,
-        since: Tick,
-        class: Class,
+        since: Sequence,
+        priority: Priority,
     ) -> Fact<Option<Arc<GuestConfig>>> {
-        match self.following(vmid, class, || self.read_config(vmid, since, class)).await {
+        match self.following(vmid, priority, || self.read_config(vmid, since, priority)).await {
             Ok(config) => Fact::Live(Some(config)),
             Err(Miss::Unlisted) => Fact::Live(None),
             Err(miss) => Fact::Unknown(miss.cause()),
         }
     }
 
-    pub async fn power(&self, vmid: u32, class: Class) -> Fact<Power> {
+    pub async fn power(&self, vmid: u32, priority: Priority) -> Fact<Power> {
         let read = || async {
             let (host, kind) = self.place(vmid)?;
-            self.client.active(class).power(&host, kind, vmid).await.map_err(Miss::Failed)
+            self.client.active(priority).power(&host, kind, vmid).await.map_err(Miss::Failed)
         };
-        self.following(vmid, class, read).await.map_err(|miss| miss.cause()).into()
+        self.following(vmid, priority, read).await.map_err(|miss| miss.cause()).into()
     }
 
     pub async fn interfaces(&self, vmid: u32) -> Fact<Vec<Interface>> {
         let read = async {
             let (host, kind) = self.place(vmid)?;
             // An agent that does not answer blocks one of the host's three workers.
-            let _turn = self.agent_turns.take(host.clone()).await;
+            let _lock = self.agent_locks.take(host.clone()).await;
             self.client
-                .active(Class::Scan)
+                .active(Priority::Scan)
                 .interfaces(&host, kind, vmid)
                 .await
                 .map_err(Miss::Failed)
@@ -69,27 +69,32 @@ impl Cluster {
     }
 
     /// What has this VMID, by the word of one URL that has just shown its quorum.
-    pub async fn occupant(&self, vmid: u32) -> Fact<Occupant> {
+    pub async fn vmid_use(&self, vmid: u32) -> Fact<VmidUse> {
         if let Err(cause) = self.ensure_up() {
             return Fact::Unknown(cause);
         }
-        let ask = |via| self.occupant_via(via, vmid);
+        let ask = |endpoint| self.vmid_use_at(endpoint, vmid);
         self.client
-            .with_quorum(Class::Control, ask)
+            .with_quorum(Priority::Control, ask)
             .await
-            .map_or_else(|cause| Fact::Unknown(cause.into()), |(_, occupant)| occupant)
+            .map_or_else(|cause| Fact::Unknown(cause.into()), |(_, vmid_use)| vmid_use)
     }
 
-    async fn occupant_via(&self, via: Via<'_>, vmid: u32) -> Result<Fact<Occupant>, Error> {
+    async fn vmid_use_at(
+        &self,
+        endpoint: EndpointClient<'_>,
+        vmid: u32,
+    ) -> Result<Fact<VmidUse>, Error> {
         // One read can fall into the instant in which a migration renames the config.
-        if via.is_free(vmid).await? && via.is_free(vmid).await? {
-            return Ok(Fact::Live(Occupant::Free));
+        if endpoint.is_free(vmid).await? && endpoint.is_free(vmid).await? {
+            return Ok(Fact::Live(VmidUse::Free));
         }
         Ok(match self.place(vmid) {
-            Ok((host, kind)) => {
-                Fact::Live(Occupant::Guest(kind, Arc::new(via.config(&host, kind, vmid).await?)))
-            }
-            Err(Miss::Unlisted) => Fact::Live(Occupant::Hidden),
+            Ok((host, kind)) => Fact::Live(VmidUse::Guest(
+                kind,
+                Arc::new(endpoint.config(&host, kind, vmid).await?),
+            )),
+            Err(Miss::Unlisted) => Fact::Live(VmidUse::Hidden),
             Err(miss) => Fact::Unknown(miss.cause()),
         })
     }
@@ -98,11 +103,11 @@ impl Cluster {
     pub(super) async fn read_config(
         &self,
         vmid: u32,
-        since: Tick,
-        class: Class,
+        since: Sequence,
+        priority: Priority,
     ) -> Result<Arc<GuestConfig>, Miss> {
         self.place(vmid)?;
-        let _turn = self.guest_turns.take((vmid, class == Class::Admission)).await;
+        let _lock = self.guest_locks.take((vmid, priority == Priority::Admission)).await;
         let fresh = self.view(|view| {
             let is_fresh = self.state.lock().read.get(&vmid).is_some_and(|read| *read > since);
             view.guests().get(&vmid)?.config.clone().filter(|_| is_fresh)
@@ -110,10 +115,10 @@ impl Cluster {
         if let Some(config) = fresh {
             return Ok(config);
         }
-        let begun = self.shared.tick();
+        let begun = self.shared.next_sequence();
         let (host, kind) = self.place(vmid)?;
         let config =
-            self.client.active(class).config(&host, kind, vmid).await.map_err(Miss::Failed)?;
+            self.client.active(priority).config(&host, kind, vmid).await.map_err(Miss::Failed)?;
         let config = Arc::new(config);
         self.update(|view, state| {
             let is_latest = state.read.get(&vmid).is_none_or(|read| *read < begun);
@@ -125,7 +130,7 @@ impl Cluster {
             }
             view.put_config(vmid, config.clone());
             state.read.insert(vmid, begun);
-            state.backlog.settle(vmid, begun);
+            state.read_queue.settle(vmid, begun);
         });
         Ok(config)
     }
@@ -134,21 +139,21 @@ impl Cluster {
     async fn following<T, F>(
         &self,
         vmid: u32,
-        class: Class,
+        priority: Priority,
         read: impl Fn() -> F,
     ) -> Result<T, Miss>
     where
         F: Future<Output = Result<T, Miss>>,
     {
-        let route = || (self.place(vmid).ok(), self.client.active(class).origin().clone());
-        let (before, since) = (route(), self.shared.tick());
+        let route = || (self.place(vmid).ok(), self.client.active(priority).origin().clone());
+        let (before, since) = (route(), self.shared.next_sequence());
         let miss = match read().await {
             Err(miss @ Miss::Failed(_)) => miss,
             // HA may have just restarted it elsewhere. The controller can wait for the next refresh.
-            Err(miss @ Miss::HostOffline(_)) if class == Class::Admission => miss,
+            Err(miss @ Miss::HostOffline(_)) if priority == Priority::Admission => miss,
             outcome => return outcome,
         };
-        self.relist(since, class).await.map_err(Miss::Down)?;
+        self.relist(since, priority).await.map_err(Miss::Down)?;
         if self.view(|view| view.health == Health::Empty) {
             return Err(Miss::Down(EMPTY.into()));
         }
@@ -159,11 +164,11 @@ impl Cluster {
     fn place(&self, vmid: u32) -> Result<(Arc<str>, Kind), Miss> {
         self.ensure_up().map_err(Miss::Down)?;
         self.view(|view| {
-            let row = &view.guests().get(&vmid).ok_or(Miss::Unlisted)?.row;
-            if view.is_offline(&row.host) {
-                return Err(Miss::HostOffline(row.host.clone()));
+            let listed = &view.guests().get(&vmid).ok_or(Miss::Unlisted)?.listed;
+            if view.is_offline(&listed.host) {
+                return Err(Miss::HostOffline(listed.host.clone()));
             }
-            Ok((row.host.clone(), row.kind))
+            Ok((listed.host.clone(), listed.kind))
         })
     }
 }

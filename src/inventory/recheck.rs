@@ -14,13 +14,13 @@ const PAUSE_PER_READ: Duration = Duration::from_secs(3);
 const UUIDS_REMEMBERED: usize = 256;
 
 #[derive(Default)]
-pub struct Suspicion {
+pub struct RecheckBudget {
     /// When the budget is whole again.
     repaid_at: Option<Instant>,
     searched: VecDeque<Uuid>,
 }
 
-impl Suspicion {
+impl RecheckBudget {
     /// How many guests a search for this UUID may read, if any.
     pub fn open(&mut self, uuid: Uuid) -> Option<usize> {
         let spent = self.debt().as_secs().div_ceil(PAUSE_PER_READ.as_secs());

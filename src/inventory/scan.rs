@@ -1,4 +1,4 @@
-//! Works off the backlog of configs, so that no host holds up another.
+//! Works off the queue of configs, so that no host holds up another.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,26 +6,26 @@ use std::sync::Arc;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 
-use super::backlog::Rank;
-use super::cluster::Cluster;
+use super::cluster::ClusterInventory;
+use super::read_queue::ReadPriority;
 use crate::domain::Health;
-use crate::proxmox::Class;
+use crate::proxmox::Priority;
 
-/// Reads begun and not ended, for each host and in all. The gate decides which of them run; these
+/// Reads begun and not ended, for each host and in all. The limiter decides which of them run; these
 /// only keep its queue short, so that the order can still change.
 const PER_HOST: usize = 4;
 const IN_ALL: usize = 12;
 
-impl Cluster {
+impl ClusterInventory {
     pub(super) async fn keep_scanning(&self) {
         let mut running = FuturesUnordered::new();
         let mut begun = BTreeMap::<(bool, Arc<str>), usize>::new();
         loop {
-            while let Some((vmid, host, rank)) = self.next_to_read(&begun) {
-                let lane = (rank.is_urgent(), host);
+            while let Some((vmid, host, priority)) = self.next_to_read(&begun) {
+                let lane = (priority.is_urgent(), host);
                 *begun.entry(lane.clone()).or_default() += 1;
                 running.push(async move {
-                    self.scan_one(vmid, &lane.1, rank).await;
+                    self.scan_one(vmid, &lane.1, priority).await;
                     lane
                 });
             }
@@ -44,31 +44,31 @@ impl Cluster {
     fn next_to_read(
         &self,
         begun: &BTreeMap<(bool, Arc<str>), usize>,
-    ) -> Option<(u32, Arc<str>, Rank)> {
+    ) -> Option<(u32, Arc<str>, ReadPriority)> {
         self.view(|view| {
-            let may_start = |host: &str, rank: Rank| {
-                let lanes = begun.iter().filter(|((urgent, _), _)| *urgent == rank.is_urgent());
+            let may_start = |host: &str, priority: ReadPriority| {
+                let lanes = begun.iter().filter(|((urgent, _), _)| *urgent == priority.is_urgent());
                 let on_host = lanes.clone().find(|((_, other), _)| **other == *host);
                 view.health == Health::Up
                     && !view.is_offline(host)
                     && on_host.is_none_or(|(_, count)| *count < PER_HOST)
                     && (lanes.map(|(_, count)| count).sum::<usize>() < IN_ALL || on_host.is_none())
             };
-            self.state.lock().backlog.next(may_start)
+            self.state.lock().read_queue.next(may_start)
         })
     }
 
-    async fn scan_one(&self, vmid: u32, host: &Arc<str>, rank: Rank) {
-        let Some(due) = self.state.lock().backlog.due_since(vmid) else { return };
-        let begun = self.shared.tick();
-        let class = if rank.is_urgent() { Class::Admission } else { Class::Scan };
-        let Err(miss) = self.read_config(vmid, due, class).await else { return };
+    async fn scan_one(&self, vmid: u32, host: &Arc<str>, priority: ReadPriority) {
+        let Some(due) = self.state.lock().read_queue.due_since(vmid) else { return };
+        let begun = self.shared.next_sequence();
+        let priority = if priority.is_urgent() { Priority::Admission } else { Priority::Scan };
+        let Err(miss) = self.read_config(vmid, due, priority).await else { return };
         let (cause, pause) = (miss.cause(), self.shared.refresh_interval / 2);
         tracing::debug!(region = &*self.region, vmid, "cannot read a guest: {cause}");
         self.update(|_, state| {
-            state.backlog.fail(vmid, begun, &cause, pause);
+            state.read_queue.fail(vmid, begun, &cause, pause);
             if miss.is_about_the_host() {
-                state.backlog.fail_host(host, self.shared.tick(), &cause, pause);
+                state.read_queue.fail_host(host, self.shared.next_sequence(), &cause, pause);
             }
         });
     }

@@ -6,8 +6,8 @@ use proxmox_simulator::{Endpoint, Fault, Guest, Simulator};
 use tokio::time::{Instant, sleep};
 
 use super::{Inventory, Query};
-use crate::domain::{Fact, Health, Occupant, Uuid};
-use crate::proxmox::Class;
+use crate::domain::{Fact, Health, Uuid, VmidUse};
+use crate::proxmox::Priority;
 use crate::testing::{scanned_inventory, simulated_client};
 
 const REFRESH: Duration = Duration::from_secs(10);
@@ -46,8 +46,10 @@ async fn a_new_guest_is_found_while_two_hosts_hold_every_background_place() {
     pve.reset_traffic();
 
     let uuid = Uuid::parse(&pve.create(Guest::vm(500).host("pve1")).uuid.unwrap());
-    let (began, relist_after) = (Instant::now(), Some(inventory.tick()));
-    inventory.search(&Query { uuid, name: "w1", relist_after, class: Class::Admission }).await;
+    let (began, relist_after) = (Instant::now(), Some(inventory.next_sequence()));
+    inventory
+        .search(&Query { uuid, name: "w1", relist_after, priority: Priority::Admission })
+        .await;
     assert_eq!(inventory.snapshot().with_uuid(uuid.unwrap()).count(), 1);
     assert!(began.elapsed() < Duration::from_secs(1), "it waited for a hung host");
 }
@@ -57,14 +59,14 @@ async fn a_member_that_lists_only_itself_has_no_quorum() {
     let pve = cluster(3);
     let inventory = start(&pve, 1).await;
     let lab = inventory.cluster("lab").unwrap();
-    assert_eq!(lab.occupant(500).await, Fact::Live(Occupant::Free));
+    assert_eq!(lab.vmid_use(500).await, Fact::Live(VmidUse::Free));
 
     // What a host answers when its cluster filesystem has started without corosync.
     let status = r#"{"data":[{"type":"node","name":"pve1","nodeid":0,"online":1,"local":1}]}"#;
     let hosts = r#"{"data":[{"node":"pve1","status":"online"}]}"#;
     pve.inject(Fault::reply(200, "OK", status).endpoint(Endpoint::ClusterStatus));
     pve.inject(Fault::reply(200, "OK", hosts).endpoint(Endpoint::Nodes));
-    assert!(matches!(lab.occupant(500).await, Fact::Unknown(cause) if cause.contains("no quorum")));
+    assert!(matches!(lab.vmid_use(500).await, Fact::Unknown(cause) if cause.contains("no quorum")));
     sleep(REFRESH).await;
     assert!(lab.view(|view| matches!(view.health, Health::Down(_))));
 }
@@ -74,6 +76,6 @@ async fn a_vmid_that_one_read_misses_is_not_free() {
     let pve = cluster(3);
     let inventory = start(&pve, 1).await;
     pve.miss_once(100);
-    let occupant = inventory.cluster("lab").unwrap().occupant(100).await;
-    assert!(matches!(occupant, Fact::Live(Occupant::Guest(..))), "{occupant:?}");
+    let vmid_use = inventory.cluster("lab").unwrap().vmid_use(100).await;
+    assert!(matches!(vmid_use, Fact::Live(VmidUse::Guest(..))), "{vmid_use:?}");
 }

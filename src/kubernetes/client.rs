@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use crate::util::printable;
 
-/// Shorter than what remains of our Lease when we stop writing, so no write outlives a term.
+/// Shorter than what remains of our Lease when we stop writing, so no write outlives a leadership.
 pub const DEADLINE: Duration = Duration::from_secs(4);
 
 /// Without a file: `KUBECONFIG`, then `~/.kube/config`, then the pod's service account.

@@ -24,9 +24,9 @@ const POLL_PAUSE: Duration = Duration::from_secs(1);
 
 /// When the last successful renewal was sent.
 #[derive(Clone)]
-pub struct Term(Arc<Mutex<(Instant, SystemTime)>>);
+pub struct Leadership(Arc<Mutex<(Instant, SystemTime)>>);
 
-impl Term {
+impl Leadership {
     /// The monotonic clock stands still while our VM is paused, so the wall clock is asked too.
     pub fn is_certain(&self) -> bool {
         let (monotonic, wall) = *self.0.lock();
@@ -42,7 +42,7 @@ impl Term {
     }
 }
 
-pub struct Election {
+pub struct LeaderElector {
     api: Api<Lease>,
     name: String,
     identity: String,
@@ -51,7 +51,7 @@ pub struct Election {
     last_fault: Option<String>,
 }
 
-impl Election {
+impl LeaderElector {
     pub fn new(client: Client, namespace: &str, name: String, identity: String) -> Self {
         Self {
             api: Api::namespaced(client, namespace),
@@ -62,25 +62,25 @@ impl Election {
         }
     }
 
-    pub async fn win(&mut self) -> Term {
+    pub async fn win(&mut self) -> Leadership {
         loop {
             let sent = (Instant::now(), SystemTime::now());
             if self.attempt().await == Some(true) {
-                return Term(Arc::new(Mutex::new(sent)));
+                return Leadership(Arc::new(Mutex::new(sent)));
             }
             sleep(POLL_PAUSE.saturating_sub(sent.0.elapsed())).await;
         }
     }
 
-    /// Renews the Lease, and returns when the term is over.
-    pub async fn hold(&mut self, term: &Term) {
-        let mut pause = term.until_renewal();
-        while timeout_at(term.ends(), sleep(pause)).await.is_ok() && term.is_certain() {
+    /// Renews the Lease, and returns when the leadership is over.
+    pub async fn hold(&mut self, leadership: &Leadership) {
+        let mut pause = leadership.until_renewal();
+        while timeout_at(leadership.ends(), sleep(pause)).await.is_ok() && leadership.is_certain() {
             let sent = (Instant::now(), SystemTime::now());
-            pause = match timeout_at(term.ends(), self.attempt()).await {
+            pause = match timeout_at(leadership.ends(), self.attempt()).await {
                 Ok(Some(true)) => {
-                    *term.0.lock() = sent;
-                    term.until_renewal()
+                    *leadership.0.lock() = sent;
+                    leadership.until_renewal()
                 }
                 Ok(None) => POLL_PAUSE / 2,
                 Ok(Some(false)) | Err(_) => return,
@@ -126,7 +126,7 @@ impl Election {
     }
 
     async fn claim(&mut self) -> Result<bool, Error> {
-        // Renewing without a read keeps the term alive while the API server is slow. After a
+        // Renewing without a read keeps the leadership while the API server is slow. After a
         // fault, what we saw may be out of date.
         if self.last_fault.is_none()
             && let Some((seen, _)) = &self.seen

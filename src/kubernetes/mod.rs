@@ -11,7 +11,7 @@ pub use client::{
     Error, call, call_within, connect, describe_server, get, own_user_name, post, send,
 };
 pub use events::Events;
-pub use leader_election::{DEFAULT_LEASE_NAME, Election, Term};
-pub use leases::{ApiLeases, INCUMBENT_LEASE, LIVE_LEASE, Leases, heartbeat};
-pub use nodes::{Nodes, Parsed, Shape, Watched};
+pub use leader_election::{DEFAULT_LEASE_NAME, LeaderElector, Leadership};
+pub use leases::{ApiLeases, LIVE_LEASE, Leases, PROXMOX_CCM_LEASE, last_renewal};
+pub use nodes::{NodeJson, NodeStore, PartialNode, Shape};
 pub use objects::{Object, Revision};

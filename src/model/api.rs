@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::oracle;
 use super::truth::Truth;
 use crate::controllers::node::{Part, WriteError, Writer};
-use crate::domain::{Fact, Heartbeat, Node, Reason};
+use crate::domain::{Fact, LeaseRenewal, Node, Reason};
 use crate::kubernetes::Leases;
 
 impl Truth {
@@ -52,7 +52,7 @@ impl Truth {
     pub fn resume_watch(&mut self) {
         self.watch_stalled = false;
         for watcher in &self.watchers {
-            let known: Vec<_> = watcher.roster().nodes().cloned().collect();
+            let known: Vec<_> = watcher.node_index().nodes().cloned().collect();
             let gone = known.iter().filter(|node| !self.nodes.contains_key(&node.name));
             gone.for_each(|node| watcher.remove(&node.name, &node.uid));
             self.nodes.values().for_each(|node| watcher.put(node.clone()));
@@ -68,7 +68,7 @@ impl Truth {
             .nodes
             .get(name)
             .filter(|it| revision.is_none_or(|wanted| it.resource_version == wanted));
-        node.cloned().ok_or(WriteError::Outdated)
+        node.cloned().ok_or(WriteError::Conflict)
     }
 
     fn merge(&mut self, name: &str, part: Part, patch: &Value) -> Result<Node, WriteError> {
@@ -132,16 +132,16 @@ impl Writer for Api {
 }
 
 impl Leases for Api {
-    fn of_kubelet<'a>(&'a self, node: &'a str) -> BoxFuture<'a, Fact<Option<Heartbeat>>> {
+    fn of_kubelet<'a>(&'a self, node: &'a str) -> BoxFuture<'a, Fact<Option<LeaseRenewal>>> {
         let truth = self.0.lock();
-        let beat = truth.renewals.get(node).map(|at| Heartbeat {
+        let renewal = truth.renewals.get(node).map(|at| LeaseRenewal {
             stamp: (*at - truth.began).as_micros() as i64,
             age: at.elapsed() + truth.clock_skew,
         });
         Box::pin(ready(if truth.api_down {
             Fact::Unknown("down".into())
         } else {
-            Fact::Live(beat)
+            Fact::Live(renewal)
         }))
     }
 

@@ -53,7 +53,7 @@ pub fn converged(truth: &Truth) -> Result<(), String> {
         match (running, guests.as_slice()) {
             (Some((id, guest)), _) | (None, [(id, guest)]) => describes(truth, node, id, guest),
             (None, []) => is_settled_without_guest(truth, node),
-            // Among stopped twins, none is the right one.
+            // Among stopped duplicates, none is the right one.
             (None, _) => Ok(()),
         }
         .map_err(|lack| format!("{} {lack}: {node:?}", node.name))

@@ -10,10 +10,10 @@ use crate::controllers::node::Controller;
 use crate::domain::Node;
 use crate::evaluate::Evaluator;
 use crate::inventory::Inventory;
-use crate::kubernetes::Nodes;
+use crate::kubernetes::NodeStore;
 use crate::metrics::Metrics;
-use crate::policy::{Occasion, Review};
-use crate::settings::Rules;
+use crate::policy::{Review, Trigger};
+use crate::settings::PolicySettings;
 use crate::testing::simulated_client;
 
 /// Dropping it kills it.
@@ -30,12 +30,12 @@ impl Replica {
             .map(|(region, pve)| (region.clone(), simulated_client(&pve.simulator, &pve.urls)));
         let evaluator = Evaluator {
             inventory: Inventory::new(clients.collect(), truth.settings.inventory.refresh_interval),
-            rules: Arc::new(Rules {
+            policy: Arc::new(PolicySettings {
                 settings: truth.settings.clone(),
                 cloud_node: true,
                 lifecycle: true,
             }),
-            nodes: Nodes::new(metrics.clone()),
+            nodes: NodeStore::new(metrics.clone()),
             leases: Arc::new(api.clone()),
         };
         truth.watchers.push(evaluator.nodes.clone());
@@ -60,9 +60,9 @@ impl Replica {
     /// What the webhook makes of a kubelet's CREATE, or of its status update.
     pub async fn admit(&self, node: &Node, old: Option<&Node>) -> Node {
         let review = Review { old, through_status: old.is_some(), by_kubelet: true };
-        let deadline = Instant::now() + self.evaluator.rules.settings.admission.deadline;
+        let deadline = Instant::now() + self.evaluator.policy.settings.admission.deadline;
         self.evaluator
-            .evaluate(node, Occasion::Admission(review), Some(deadline))
+            .evaluate(node, Trigger::Admission(review), Some(deadline))
             .await
             .applied_to(node)
     }

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::Tally;
 use super::site::Site;
 use crate::domain::Node;
-use crate::kubernetes::Nodes;
+use crate::kubernetes::NodeStore;
 use crate::settings::Settings;
 
 /// All that is true in one history.
@@ -20,7 +20,7 @@ pub struct Truth {
     /// How far the kubelets' clocks are from ours.
     pub clock_skew: std::time::Duration,
     /// The stores of the replicas that are up.
-    pub watchers: Vec<Nodes>,
+    pub watchers: Vec<NodeStore>,
     pub watch_stalled: bool,
     pub api_down: bool,
     /// By the present leader.

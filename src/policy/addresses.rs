@@ -6,8 +6,8 @@ use ipnet::IpNet;
 
 use super::context::{Asked, Context};
 use super::matched::Match;
-use super::{Change, Occasion, handover, provider_id};
-use crate::domain::{Address, Cause, Code, Fact, Listed, Node, OwnedAddresses, keys};
+use super::{Change, Trigger, handover, provider_id};
+use crate::domain::{Address, Cause, Code, Fact, ListedStatus, Node, OwnedAddresses, keys};
 use crate::settings::{Network, NetworkMode};
 
 const INTERNAL: &str = "InternalIP";
@@ -17,7 +17,7 @@ const HOSTNAME: &str = "Hostname";
 const MOST_FROM_AGENT: usize = 32;
 
 #[derive(PartialEq)]
-enum Right {
+enum AddressAuthority {
     Write,
     /// Somebody else initialised the Node. We follow changes only if we would have written the same.
     Adopt,
@@ -29,8 +29,8 @@ pub fn maintain(cx: &mut Context, guest: &Match) -> Asked<bool> {
     if is_down(&cx.node, guest) {
         return Ok(true);
     }
-    let Some(right) = right(cx)? else { return Ok(true) };
-    let will_be_stored = matches!(cx.occasion, Occasion::Reconcile { dry_run: false, .. });
+    let Some(authority) = authority(cx)? else { return Ok(true) };
+    let will_be_stored = matches!(cx.trigger, Trigger::Reconcile { dry_run: false, .. });
     let wanted = match wanted(cx, guest) {
         // The agent can take seconds, so what is decided already is stored first.
         Err(_) if will_be_stored && !cx.decision.changes.is_empty() => {
@@ -69,7 +69,7 @@ pub fn maintain(cx: &mut Context, guest: &Match) -> Asked<bool> {
             let reason = Code::Recorded.because("noted that the addresses are ours");
             cx.change(Change::Addresses(cx.node.addresses.clone()), reason);
         }
-    } else if right == Right::Write {
+    } else if authority == AddressAuthority::Write {
         let listed: Vec<_> =
             addresses.iter().map(|it| format!("{} {}", it.kind, it.address)).collect();
         cx.change(Change::Addresses(addresses), Code::AddressesSet.because(listed.join(", ")));
@@ -79,27 +79,27 @@ pub fn maintain(cx: &mut Context, guest: &Match) -> Asked<bool> {
 
 /// Not by the shutdown taint alone: it lasts until the Node is Ready, which can take an address.
 fn is_down(node: &Node, guest: &Match) -> bool {
-    let is_off = match guest.row.status {
-        Listed::Running => false,
-        Listed::Stopped => true,
-        Listed::Other => node.has_taint(keys::SHUTDOWN),
+    let is_off = match guest.listed.status {
+        ListedStatus::Running => false,
+        ListedStatus::Stopped => true,
+        ListedStatus::Other => node.has_taint(keys::SHUTDOWN),
     };
     is_off && !node.ready && !node.has_taint(keys::UNINITIALIZED)
 }
 
-fn right(cx: &mut Context) -> Asked<Option<Right>> {
+fn authority(cx: &mut Context) -> Asked<Option<AddressAuthority>> {
     let node = &cx.node;
     let has_internal = has_internal(&node.addresses);
     let is_provided = node.annotations.contains_key(keys::PROVIDED_IP);
     let record = OwnedAddresses::of(node);
     if record.as_ref().is_some_and(|record| record.addresses == node.addresses) {
-        return Ok(Some(Right::Write));
+        return Ok(Some(AddressAuthority::Write));
     }
     if node.has_taint(keys::UNINITIALIZED) {
         let kubelet_chose = has_internal
             && !is_provided
             && cx.settings.features.network.mode == NetworkMode::Default;
-        return Ok((!kubelet_chose).then_some(Right::Write));
+        return Ok((!kubelet_chose).then_some(AddressAuthority::Write));
     }
     if record.is_some() && has_internal {
         cx.hold(
@@ -108,7 +108,7 @@ fn right(cx: &mut Context) -> Asked<Option<Right>> {
         return Ok(None);
     }
     // Kubelets set no beta region, and neither do we: a cloud controller has initialised this Node.
-    let is_inherited = keys::beta_twin(keys::REGION).is_some_and(|key| node.label(key).is_some())
+    let is_inherited = keys::beta_label(keys::REGION).is_some_and(|key| node.label(key).is_some())
         && cx.settings.features.network.mode != NetworkMode::Default;
     let is_external = is_provided || is_inherited;
     if has_internal && (!is_external || node.rancher_kubelet || provider_id::is_foreign(node)) {
@@ -122,7 +122,7 @@ fn right(cx: &mut Context) -> Asked<Option<Right>> {
         }
         return Ok(None);
     }
-    Ok(Some(if has_internal { Right::Adopt } else { Right::Write }))
+    Ok(Some(if has_internal { AddressAuthority::Adopt } else { AddressAuthority::Write }))
 }
 
 /// The addresses, and why the agent's are missing from them.

@@ -1,17 +1,17 @@
 //! What the webhook changes in a Node that is being registered or updated.
 
 use super::context::{Asked, Context, Review};
-use super::decision::Warrant;
+use super::decision::ProviderIdBasis;
 use super::identity::{Lookup, identify};
 use super::labels::{self, Edits};
 use super::reconcile::{bind, describe, labelled, offer_provider_id};
 use super::{Change, provider_id};
-use crate::domain::{Code, Node, Owned, Reason, State, keys};
+use crate::domain::{Code, Node, NodeState, Owned, Reason, keys};
 
 pub fn admit(cx: &mut Context, review: Review) -> Asked<()> {
-    restore_records(cx, review);
+    restore_annotations(cx, review);
     if let Some(old) = review.old.filter(|_| cx.node.binding().is_some()) {
-        cx.decision.state = State::Bound;
+        cx.decision.state = NodeState::Bound;
         restore_bound(cx, old, review);
         return Ok(());
     }
@@ -20,20 +20,20 @@ pub fn admit(cx: &mut Context, review: Review) -> Asked<()> {
     match &lookup {
         Lookup::Found(guest) => {
             bind(cx, guest)?;
-            // Until the first scan ends, the Node may be a twin that is not read yet.
+            // Until the first scan ends, the Node may be a duplicate that is not read yet.
             let is_scanned =
                 cx.world.snapshot.clusters.get(&guest.id.region).is_some_and(|it| it.scanned);
             // Through nodes/status the API server drops a change to the spec.
-            if cx.rules.cloud_node
+            if cx.policy.cloud_node
                 && is_scanned
                 && !review.through_status
                 && let Some((id, proof)) = offer_provider_id(cx, guest).zip(guest.proof)
             {
                 let reason = Code::ProviderIDSet.because(format!("providerID is {id}"));
-                cx.change(Change::ProviderId(id, Warrant::Live(proof)), reason);
+                cx.change(Change::ProviderId(id, ProviderIdBasis::Live(proof)), reason);
             }
         }
-        Lookup::Likely(guest, _) if cx.rules.cloud_node => {
+        Lookup::Likely(guest, _) if cx.policy.cloud_node => {
             labels::for_guest(cx, guest, false).write(cx, labelled);
         }
         _ => {}
@@ -42,10 +42,10 @@ pub fn admit(cx: &mut Context, review: Review) -> Asked<()> {
 }
 
 /// Only what is stored counts: the request's own word on our annotations is never taken.
-fn restore_records(cx: &mut Context, review: Review) {
+fn restore_annotations(cx: &mut Context, review: Review) {
     let stored = |key| review.old.and_then(|old| old.annotation(key));
     let guards_vmid = review.by_kubelet || stored(keys::BINDING).is_some();
-    for key in keys::RECORDS.into_iter().chain(guards_vmid.then_some(keys::INSTANCE_ID)) {
+    for key in keys::OWN_ANNOTATIONS.into_iter().chain(guards_vmid.then_some(keys::INSTANCE_ID)) {
         if cx.node.annotation(key) != stored(key) {
             cx.set_annotation(key, stored(key), &restored(key, keys::IGNORE, "label"));
         }
@@ -54,11 +54,11 @@ fn restore_records(cx: &mut Context, review: Review) {
 
 /// Only the leader moves a bound Node's labels, so that a replica which lags cannot move them back.
 fn restore_bound(cx: &mut Context, old: &Node, review: Review) {
-    if cx.rules.cloud_node && !cx.node.is_pinned() {
+    if cx.policy.cloud_node && !cx.node.is_pinned() {
         for key in Owned::of(old).labels {
-            let twin = keys::beta_twin(&key).and_then(|twin| Some((twin, cx.node.label(twin)?)));
+            let beta = keys::beta_label(&key).and_then(|beta| Some((beta, cx.node.label(beta)?)));
             let touched = cx.node.label(&key) != old.label(&key)
-                || twin.is_some_and(|(twin, value)| old.label(twin) != Some(value));
+                || beta.is_some_and(|(beta, value)| old.label(beta) != Some(value));
             if let Some(value) = old.label(&key).filter(|_| touched) {
                 let mut edits = Edits::default();
                 edits.set(&cx.node, &key, Some(value));
@@ -73,7 +73,7 @@ fn restore_bound(cx: &mut Context, old: &Node, review: Review) {
         && let Some(id) = old.provider_id.clone()
     {
         let reason = Code::Restored.because("kept providerID, which cannot be cleared");
-        cx.change(Change::ProviderId(id, Warrant::Stored), reason);
+        cx.change(Change::ProviderId(id, ProviderIdBasis::Stored), reason);
     }
 }
 

@@ -6,20 +6,20 @@ use std::time::{Duration, Instant};
 
 use super::{Change, Decision, Facts, Need, Timers};
 use crate::domain::{
-    Code, Coverage, Fact, GuestConfig, GuestId, Heartbeat, Interface, Node, Occupant, Owned, Power,
-    Reason, Roster, Snapshot, keys,
+    Code, Fact, GuestConfig, GuestId, Interface, LeaseRenewal, Node, NodeIndex, Owned, Power,
+    Reason, SearchResult, Snapshot, VmidUse, keys,
 };
-use crate::settings::{Rules, Settings};
+use crate::settings::{PolicySettings, Settings};
 use crate::util::printable;
 
 pub struct Input<'a> {
     pub node: &'a Node,
-    pub occasion: Occasion<'a>,
-    pub rules: &'a Rules,
+    pub trigger: Trigger<'a>,
+    pub policy: &'a PolicySettings,
 }
 
 #[derive(Clone, Copy)]
-pub enum Occasion<'a> {
+pub enum Trigger<'a> {
     Admission(Review<'a>),
     Reconcile {
         timers: &'a Timers,
@@ -44,7 +44,7 @@ pub struct Review<'a> {
 
 pub struct World<'a> {
     pub snapshot: &'a Snapshot,
-    pub roster: &'a Roster,
+    pub node_index: &'a NodeIndex,
     pub facts: &'a Facts,
     /// No fact is older than this, so a wait is measured up to it...
     pub started: Instant,
@@ -56,9 +56,9 @@ pub struct World<'a> {
 pub type Asked<T> = Result<T, Vec<Need>>;
 
 pub struct Context<'a> {
-    pub rules: &'a Rules,
+    pub policy: &'a PolicySettings,
     pub settings: &'a Settings,
-    pub occasion: Occasion<'a>,
+    pub trigger: Trigger<'a>,
     pub world: &'a World<'a>,
     /// The Node with the changes so far.
     pub node: Node,
@@ -69,14 +69,14 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(input: &Input<'a>, world: &'a World<'a>) -> Self {
-        let before = match input.occasion {
-            Occasion::Reconcile { timers, .. } => timers.clone(),
+        let before = match input.trigger {
+            Trigger::Reconcile { timers, .. } => timers.clone(),
             _ => Timers::default(),
         };
         Self {
-            rules: input.rules,
-            settings: &input.rules.settings,
-            occasion: input.occasion,
+            policy: input.policy,
+            settings: &input.policy.settings,
+            trigger: input.trigger,
             world,
             node: input.node.clone(),
             before,
@@ -85,11 +85,11 @@ impl<'a> Context<'a> {
     }
 
     pub fn is_admission(&self) -> bool {
-        matches!(self.occasion, Occasion::Admission(_))
+        matches!(self.trigger, Trigger::Admission(_))
     }
 
     pub fn is_preview(&self) -> bool {
-        matches!(self.occasion, Occasion::Preview { .. })
+        matches!(self.trigger, Trigger::Preview { .. })
     }
 
     pub fn change(&mut self, change: Change, reason: Reason) {
@@ -117,7 +117,7 @@ impl<'a> Context<'a> {
     /// Tells `explain` what came of a candidate.
     pub fn note(&mut self, id: &GuestId, verdict: impl FnOnce() -> String) {
         if self.is_preview() {
-            let candidates = &mut self.decision.report.candidates;
+            let candidates = &mut self.decision.trace.candidates;
             candidates.retain(|(other, _)| other != id);
             candidates.push((id.clone(), printable(&verdict())));
         }
@@ -125,7 +125,7 @@ impl<'a> Context<'a> {
 
     pub fn has_passed(&self, since: Instant, wait: Duration) -> bool {
         self.world.started.saturating_duration_since(since) >= wait
-            || matches!(self.occasion, Occasion::Preview { waited: true })
+            || matches!(self.trigger, Trigger::Preview { waited: true })
     }
 
     /// Like [`Self::has_passed`], and if not, the decision wakes when it has.
@@ -138,7 +138,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn wake_at(&mut self, at: Option<Instant>) {
-        self.decision.wake = self.decision.wake.into_iter().chain(at).min();
+        self.decision.requeue_at = self.decision.requeue_at.into_iter().chain(at).min();
     }
 
     pub fn wake_after_refreshes(&mut self, count: u32) {
@@ -163,7 +163,7 @@ impl<'a> Context<'a> {
         );
     }
 
-    pub fn search(&self, relist: bool) -> Asked<&'a Coverage> {
+    pub fn search(&self, relist: bool) -> Asked<&'a SearchResult> {
         let done = self.world.facts.search.as_ref().filter(|done| done.relisted || !relist);
         done.ok_or_else(|| vec![Need::Search { relist }])
     }
@@ -176,15 +176,15 @@ impl<'a> Context<'a> {
         asked(&self.world.facts.power, id, Need::Power)
     }
 
-    pub fn occupant(&self, id: &GuestId) -> Asked<&'a Fact<Occupant>> {
-        asked(&self.world.facts.occupants, id, Need::Occupant)
+    pub fn vmid_use(&self, id: &GuestId) -> Asked<&'a Fact<VmidUse>> {
+        asked(&self.world.facts.vmid_uses, id, Need::VmidUse)
     }
 
     pub fn agent(&self, id: &GuestId) -> Asked<&'a Fact<Vec<Interface>>> {
         asked(&self.world.facts.agents, id, Need::Agent)
     }
 
-    pub fn kubelet_lease(&self) -> Asked<&'a Fact<Option<Heartbeat>>> {
+    pub fn kubelet_lease(&self) -> Asked<&'a Fact<Option<LeaseRenewal>>> {
         self.world.facts.kubelet_lease.as_ref().ok_or_else(|| vec![Need::KubeletLease])
     }
 

@@ -7,24 +7,26 @@ use std::time::Instant;
 use serde::Serialize;
 
 use super::facts::Proof;
-use crate::domain::{Address, Binding, GuestId, Node, OwnedAddresses, Reason, State, Taint, keys};
+use crate::domain::{
+    Address, Binding, GuestId, Node, NodeState, OwnedAddresses, Reason, Taint, keys,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Decision {
-    pub state: State,
-    pub guest: Option<Placed>,
+    pub state: NodeState,
+    pub guest: Option<GuestLocation>,
     pub changes: Vec<(Change, Reason)>,
     /// What was left undone, and why.
     pub held: Vec<Reason>,
     pub timers: Timers,
     /// When to decide again although nothing has changed.
-    pub wake: Option<Instant>,
+    pub requeue_at: Option<Instant>,
     /// Filled only for a preview.
-    pub report: Report,
+    pub trace: Trace,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Placed {
+pub struct GuestLocation {
     #[serde(flatten)]
     pub id: GuestId,
     pub host: Arc<str>,
@@ -36,7 +38,7 @@ pub enum Change {
     Label(String, Option<String>),
     Annotation(&'static str, Option<String>),
     Bind(Binding, Proof),
-    ProviderId(String, Warrant),
+    ProviderId(String, ProviderIdBasis),
     Addresses(Vec<Address>),
     AddTaint(Taint),
     RemoveTaint(&'static str),
@@ -46,7 +48,7 @@ pub enum Change {
 
 /// What entitles us to write a providerID.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Warrant {
+pub enum ProviderIdBasis {
     Live(Proof),
     /// The operator labelled the Node bare metal.
     Declared,
@@ -72,7 +74,7 @@ pub struct Timers {
 
 /// The reasoning that `explain` shows.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Report {
+pub struct Trace {
     /// Each guest that was considered, and what came of it.
     pub candidates: Vec<(GuestId, String)>,
     /// The six conditions of a deletion, by number.

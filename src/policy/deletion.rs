@@ -6,8 +6,8 @@ use super::context::{Asked, Context};
 use super::decision::Check;
 use super::facts::Proof;
 use super::identity::{Lookup, with_uuid};
-use super::{Change, Need, Occasion};
-use crate::domain::{Cause, Code, Fact, GuestId, Health, Kind, Occupant, Reason, keys};
+use super::{Change, Need, Trigger};
+use crate::domain::{Cause, Code, Fact, GuestId, Health, Kind, Reason, VmidUse, keys};
 
 const LONGEST_RESTORE: Duration = Duration::from_secs(3600);
 /// A kubelet renews its Lease every 10 s.
@@ -62,7 +62,7 @@ pub fn consider(cx: &mut Context, lookup: &Lookup) -> Asked<()> {
             Err(Stop::Ask(needs)) => return Err(needs),
         }
     }
-    if cx.is_preview() { report(cx, is_found) } else { Ok(()) }
+    if cx.is_preview() { trace(cx, is_found) } else { Ok(()) }
 }
 
 /// The conditions that cost nothing come first, and the proofs that age fastest last.
@@ -94,7 +94,7 @@ fn judge(cx: &mut Context) -> Result<Gone, Stop> {
 }
 
 /// Checks every condition for `explain`, also those after the first that fails.
-fn report(cx: &mut Context, is_found: bool) -> Asked<()> {
+fn trace(cx: &mut Context, is_found: bool) -> Asked<()> {
     let target = target(cx);
     let mut verdicts = vec![target.clone().map(|id| format!("the Node names guest {id}"))];
     if let Ok(id) = target {
@@ -112,7 +112,7 @@ fn report(cx: &mut Context, is_found: bool) -> Asked<()> {
         holds: verdict.is_ok(),
         detail: verdict.unwrap_or_else(|it| it.detail),
     };
-    cx.decision.report.deletion = (1..).zip(verdicts.into_iter().map(check)).collect();
+    cx.decision.trace.deletion = (1..).zip(verdicts.into_iter().map(check)).collect();
     Ok(())
 }
 
@@ -147,18 +147,18 @@ fn is_not_ready(cx: &Context) -> Verdict {
 ///
 /// Clocks differ, so what counts is that the stamp stays the same from check to check.
 pub fn kubelet_is_silent(cx: &mut Context) -> Asked<Verdict> {
-    let beat = match cx.kubelet_lease()? {
-        Fact::Live(Some(beat)) => beat,
+    let renewal = match cx.kubelet_lease()? {
+        Fact::Live(Some(renewal)) => renewal,
         Fact::Live(None) => return Ok(Ok("the Node is not Ready, and has no Lease".into())),
         Fact::Unknown(cause) => {
             let detail = format!("the kubelet's Lease cannot be read: {cause}");
             return Ok(Err(Code::ProofFailed.because(detail)));
         }
     };
-    cx.decision.timers.lease_stamp = Some(beat.stamp);
+    cx.decision.timers.lease_stamp = Some(renewal.stamp);
     let was_watched = cx.before.gone.is_some() || cx.before.lease_stamp.is_some();
-    let is_renewed = (was_watched && cx.before.lease_stamp != Some(beat.stamp))
-        || beat.age < cx.settings.deletion.grace.min(FRESH_LEASE);
+    let is_renewed = (was_watched && cx.before.lease_stamp != Some(renewal.stamp))
+        || renewal.age < cx.settings.deletion.grace.min(FRESH_LEASE);
     Ok(if is_renewed {
         Err(Code::KubeletAlive.because(
             "the kubelet still renews its Lease, so the Node runs somewhere that we do not see",
@@ -171,7 +171,7 @@ pub fn kubelet_is_silent(cx: &mut Context) -> Asked<Verdict> {
 /// Condition 3.
 fn guest_is_gone(cx: &Context, id: &GuestId) -> Asked<Verdict<Gone>> {
     let unprovable = hindrance(cx, id).map(Fact::Unknown);
-    let (occupant, proof) = match unprovable.as_ref().map_or_else(|| cx.occupant(id), Ok)?.proven()
+    let (vmid_use, proof) = match unprovable.as_ref().map_or_else(|| cx.vmid_use(id), Ok)?.proven()
     {
         Ok(proven) => proven,
         Err(cause) => {
@@ -184,13 +184,13 @@ fn guest_is_gone(cx: &Context, id: &GuestId) -> Asked<Verdict<Gone>> {
     let binding = cx.node.binding();
     // Without a UUID of its own, a Node cannot tell its guest from a successor.
     let own = binding.as_ref().map_or(cx.node.system_uuid, |binding| binding.uuid);
-    Ok(match occupant {
-        Occupant::Free => gone("vmid_free", format!("guest {id} is gone, and its VMID is free")),
-        Occupant::Hidden => {
+    Ok(match vmid_use {
+        VmidUse::Free => gone("vmid_free", format!("guest {id} is gone, and its VMID is free")),
+        VmidUse::Hidden => {
             Err(exists(id, "its VMID is taken, by a guest that the credentials do not see"))
         }
-        Occupant::Guest(_, config) if config.lock.is_some() => Err(exists(id, "it is locked")),
-        Occupant::Guest(kind, config) => match own.zip(config.uuid) {
+        VmidUse::Guest(_, config) if config.lock.is_some() => Err(exists(id, "it is locked")),
+        VmidUse::Guest(kind, config) => match own.zip(config.uuid) {
             Some((own, uuid)) if !own.same_machine(uuid) => gone(
                 "vmid_reused",
                 format!("guest {id} is now another machine, with the UUID {uuid}"),
@@ -207,14 +207,14 @@ fn guest_is_gone(cx: &Context, id: &GuestId) -> Asked<Verdict<Gone>> {
 fn hindrance(cx: &Context, id: &GuestId) -> Option<Cause> {
     let cluster = cx.world.snapshot.clusters.get(&id.region)?;
     if let Some(guest) =
-        cluster.guests().get(&id.vmid).filter(|it| cluster.is_offline(&it.row.host))
+        cluster.guests().get(&id.vmid).filter(|it| cluster.is_offline(&it.listed.host))
     {
-        return Some(format!("its host {} is offline", guest.row.host).into());
+        return Some(format!("its host {} is offline", guest.listed.host).into());
     }
     // A member that starts without corosync calls itself standalone, but has the others' guests.
     let mut guests = cluster.guests().values().filter(|_| cluster.hosts.len() == 1);
-    let stray = guests.find(|guest| !cluster.hosts.contains_key(&guest.row.host))?;
-    let host = &stray.row.host;
+    let stray = guests.find(|guest| !cluster.hosts.contains_key(&guest.listed.host))?;
+    let host = &stray.listed.host;
     Some(format!("the host calls itself standalone, yet lists guests on {host}; start corosync, or remove what is left of {host}").into())
 }
 
@@ -260,7 +260,7 @@ pub fn gap_in_scan(cx: &Context, id: &GuestId, relist: bool) -> Asked<Option<Str
 
 /// The cap of condition 6. While it is full nothing is read, and everything is again afterwards.
 fn is_within_cap(cx: &mut Context) -> Verdict<()> {
-    let Occasion::Reconcile { capped_until: Some(until), .. } = cx.occasion else { return Ok(()) };
+    let Trigger::Reconcile { capped_until: Some(until), .. } = cx.trigger else { return Ok(()) };
     cx.decision.timers.gone = cx.before.gone.clone();
     cx.decision.timers.lease_stamp = cx.before.lease_stamp;
     cx.decision.timers.awaiting_restore = cx.before.awaiting_restore;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::domain::{
-    Cause, Coverage, Fact, GuestConfig, GuestId, Heartbeat, Interface, Occupant, Power,
+    Cause, Fact, GuestConfig, GuestId, Interface, LeaseRenewal, Power, SearchResult, VmidUse,
 };
 
 /// Stands for a live reading. Changes that cannot be undone require one.
@@ -29,7 +29,7 @@ pub enum Need {
     Config(GuestId),
     Power(GuestId),
     /// What a quorate host has under this VMID.
-    Occupant(GuestId),
+    VmidUse(GuestId),
     Agent(GuestId),
     KubeletLease,
     OtherControllers,
@@ -37,13 +37,13 @@ pub enum Need {
 
 #[derive(Debug, Default)]
 pub struct Facts {
-    pub search: Option<Coverage>,
+    pub search: Option<SearchResult>,
     /// `None` inside: a new listing no longer has the guest.
     pub configs: BTreeMap<GuestId, Fact<Option<Arc<GuestConfig>>>>,
     pub power: BTreeMap<GuestId, Fact<Power>>,
-    pub occupants: BTreeMap<GuestId, Fact<Occupant>>,
+    pub vmid_uses: BTreeMap<GuestId, Fact<VmidUse>>,
     pub agents: BTreeMap<GuestId, Fact<Vec<Interface>>>,
-    pub kubelet_lease: Option<Fact<Option<Heartbeat>>>,
+    pub kubelet_lease: Option<Fact<Option<LeaseRenewal>>>,
     /// The names of other cloud controllers' Leases that were renewed in the last hour.
     pub other_controllers: Option<Fact<Vec<String>>>,
 }

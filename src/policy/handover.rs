@@ -1,11 +1,11 @@
 //! When the uninitialized taint goes. Dropped early, it makes another controller skip the Node for good.
 
 use super::context::{Asked, Context};
-use super::decision::Warrant;
+use super::decision::ProviderIdBasis;
 use super::{Change, provider_id};
 use crate::domain::{Binding, Code, Fact, keys};
 
-pub fn release(cx: &mut Context, why: String) {
+pub fn untaint(cx: &mut Context, why: String) {
     if cx.node.has_taint(keys::UNINITIALIZED) {
         let reason = Code::Initialized.because(format!("removed the uninitialized taint: {why}"));
         cx.change(Change::RemoveTaint(keys::UNINITIALIZED), reason);
@@ -55,7 +55,7 @@ pub fn live_lease(cx: &Context) -> Asked<Option<String>> {
 }
 
 /// Lets a Node that is not on Proxmox take pods, unless it may be another cloud's.
-pub fn release_unmatched(cx: &mut Context) -> Asked<()> {
+pub fn untaint_unmatched(cx: &mut Context) -> Asked<()> {
     let id = provider_id::for_unmatched(&cx.node, cx.settings).filter(|_| {
         cx.node.provider_id.is_none()
             && Binding::of(&cx.node).is_none()
@@ -64,21 +64,21 @@ pub fn release_unmatched(cx: &mut Context) -> Asked<()> {
     if id.is_none() && !cx.node.has_taint(keys::UNINITIALIZED) {
         return Ok(());
     }
-    let warrant = if cx.node.is_bare_metal() {
-        is_ours(cx)?.then_some(Warrant::Declared)
+    let basis = if cx.node.is_bare_metal() {
+        is_ours(cx)?.then_some(ProviderIdBasis::Declared)
     } else {
         proven_unmatched(cx)?
     };
-    let Some(warrant) = warrant else { return Ok(()) };
+    let Some(basis) = basis else { return Ok(()) };
     if let Some(id) = id {
         let reason = Code::ProviderIDSet.because(format!("providerID is {id}, as no guest fits"));
-        cx.change(Change::ProviderId(id, warrant), reason);
+        cx.change(Change::ProviderId(id, basis), reason);
     }
-    release(cx, "the Node is not on Proxmox".into());
+    untaint(cx, "the Node is not on Proxmox".into());
     Ok(())
 }
 
-fn proven_unmatched(cx: &mut Context) -> Asked<Option<Warrant>> {
+fn proven_unmatched(cx: &mut Context) -> Asked<Option<ProviderIdBasis>> {
     let since = *cx.decision.timers.absent.insert(cx.before.absent.unwrap_or(cx.world.now));
     let why = match cx.settings.unmatched.release_taint_after {
         None => "unmatched.release_taint_after is never".to_owned(),
@@ -99,7 +99,7 @@ fn proven_unmatched(cx: &mut Context) -> Asked<Option<Warrant>> {
                 let proofs: Result<Vec<_>, _> = covered.collect();
                 return Ok(proofs
                     .ok()
-                    .and_then(|all| all.first().map(|(_, it)| Warrant::Live(*it))));
+                    .and_then(|all| all.first().map(|(_, it)| ProviderIdBasis::Live(*it))));
             }
         },
     };

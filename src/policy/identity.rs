@@ -2,9 +2,9 @@
 
 use super::context::{Asked, Context, together};
 use super::matched::Match;
-use super::{provider_id, rivals};
+use super::{claims, provider_id};
 use crate::domain::{
-    Binding, ClusterView, Code, Fact, Guest, GuestId, Kind, Listed, Power, Reason, Uuid,
+    Binding, ClusterSnapshot, Code, Fact, Guest, GuestId, Kind, ListedStatus, Power, Reason, Uuid,
 };
 
 pub enum Lookup<'a> {
@@ -14,7 +14,7 @@ pub enum Lookup<'a> {
     /// Several guests fit and none stands out.
     Ambiguous(Reason),
     /// Another Node holds the guest.
-    Held(Reason),
+    Claimed(Reason),
     Absent,
     Unknown(Reason),
 }
@@ -46,13 +46,13 @@ pub fn identify<'a>(cx: &mut Context<'a>) -> Asked<Lookup<'a>> {
 }
 
 /// The guest as best known: a live reading wins over the snapshot.
-fn known<'a>(cx: &Context<'a>, id: &GuestId, rule: &'static str) -> Option<Match<'a>> {
-    let Guest { row, config } = cx.world.snapshot.guest(id)?;
+fn known<'a>(cx: &Context<'a>, id: &GuestId, matched_by: &'static str) -> Option<Match<'a>> {
+    let Guest { listed, config } = cx.world.snapshot.guest(id)?;
     let (config, proof) = match cx.world.facts.configs.get(id).map(Fact::proven) {
         Some(Ok((live, proof))) => (live.as_ref()?, Some(proof)),
         _ => (config.as_ref()?, None),
     };
-    let found = Match { id: id.clone(), row, config, proof, twins: Vec::new(), rule };
+    let found = Match { id: id.clone(), listed, config, proof, duplicates: Vec::new(), matched_by };
     (!config.template).then_some(found)
 }
 
@@ -86,7 +86,7 @@ fn by_provider_id<'a>(cx: &mut Context<'a>) -> Asked<Option<Lookup<'a>>> {
     if let Some(lock) = guest.config.lock.as_ref().filter(|_| !is_bound_to(cx, &id)) {
         cx.note(&id, || format!("named by providerID, but locked ({lock})"));
         // A locked VM may be a stub, and the Node's own VM be elsewhere.
-        if guest.row.kind == Kind::Vm && !with_uuid(cx).is_empty() {
+        if guest.listed.kind == Kind::Vm && !with_uuid(cx).is_empty() {
             return Ok(None);
         }
         return Ok(Some(Lookup::Unknown(unreadable(&id, &format!("it is locked ({lock})")))));
@@ -111,48 +111,53 @@ fn by_uuid<'a>(cx: &mut Context<'a>) -> Asked<Option<Lookup<'a>>> {
     let chosen = match (candidates.as_slice(), bound) {
         ([], _) => return Ok(None),
         ([only], _) => only,
-        (twins, Some(bound)) => successor(cx, twins, bound)?.unwrap_or(bound),
-        (twins, None) => match running(cx, twins)?.as_deref() {
+        (duplicates, Some(bound)) => successor(cx, duplicates, bound)?.unwrap_or(bound),
+        (duplicates, None) => match running(cx, duplicates)?.as_deref() {
             Ok([only]) => *only,
             Ok(several) => {
                 if several.is_empty() {
                     cx.search(!cx.before.evaluated)?;
                 }
                 let what = "the Node's UUID; stop all but one, or give them new UUIDs";
-                return Ok(Some(ambiguous(twins, what)));
+                return Ok(Some(ambiguous(duplicates, what)));
             }
             Err(reason) => return Ok(Some(Lookup::Unknown(reason.clone()))),
         },
     };
-    let twins = candidates.iter().filter(|id| *id != chosen).cloned().collect();
-    confirm(cx, chosen, "UUID", twins).map(Some)
+    let duplicates = candidates.iter().filter(|id| *id != chosen).cloned().collect();
+    confirm(cx, chosen, "UUID", duplicates).map(Some)
 }
 
 /// The twin that runs in place of the bound guest, if it alone runs and no other Node holds it.
 fn successor<'t>(
     cx: &mut Context,
-    twins: &'t [GuestId],
+    duplicates: &'t [GuestId],
     bound: &GuestId,
 ) -> Asked<Option<&'t GuestId>> {
-    let listed = |id: &GuestId| cx.world.snapshot.guest(id).map(|guest| guest.row.status);
+    let listed = |id: &GuestId| cx.world.snapshot.guest(id).map(|guest| guest.listed.status);
     // Twins can stay for years, so their states are read only when the listing gives cause.
-    if listed(bound) == Some(Listed::Running)
-        || twins.iter().all(|it| listed(it) == Some(Listed::Stopped))
+    if listed(bound) == Some(ListedStatus::Running)
+        || duplicates.iter().all(|it| listed(it) == Some(ListedStatus::Stopped))
     {
-        for twin in twins {
-            cx.note(twin, || "shares the UUID, but the Node is bound to another".into());
+        for duplicate in duplicates {
+            cx.note(duplicate, || "shares the UUID, but the Node is bound to another".into());
         }
         return Ok(None);
     }
-    let running = running(cx, twins)?.inspect_err(|_| cx.retry());
+    let running = running(cx, duplicates)?.inspect_err(|_| cx.retry());
     let Ok([only]) = running.as_deref() else { return Ok(None) };
-    Ok(known(cx, only, "").filter(|it| rivals::holder(cx, it, false).is_none()).map(|_| *only))
+    Ok(known(cx, only, "")
+        .filter(|it| claims::winning_claim(cx, it, false).is_none())
+        .map(|_| *only))
 }
 
 /// Those that are running, unless the state of one is unknown.
-fn running<'t>(cx: &mut Context, twins: &'t [GuestId]) -> Asked<Result<Vec<&'t GuestId>, Reason>> {
+fn running<'t>(
+    cx: &mut Context,
+    duplicates: &'t [GuestId],
+) -> Asked<Result<Vec<&'t GuestId>, Reason>> {
     let (mut running, mut unread) = (Vec::new(), None);
-    for (id, power) in twins.iter().zip(together(twins.iter().map(|id| cx.power(id)))?) {
+    for (id, power) in duplicates.iter().zip(together(duplicates.iter().map(|id| cx.power(id)))?) {
         match power {
             Fact::Live(power) if power.is_on() => {
                 running.push(id);
@@ -199,23 +204,23 @@ fn by_name(cx: &mut Context) -> Vec<GuestId> {
 fn confirm<'a>(
     cx: &mut Context<'a>,
     id: &GuestId,
-    rule: &'static str,
-    twins: Vec<GuestId>,
+    matched_by: &'static str,
+    duplicates: Vec<GuestId>,
 ) -> Asked<Lookup<'a>> {
     let (Some(guest), Some(cluster)) =
-        (known(cx, id, rule), cx.world.snapshot.clusters.get(&id.region))
+        (known(cx, id, matched_by), cx.world.snapshot.clusters.get(&id.region))
     else {
         return Ok(Lookup::Unknown(unreadable(id, "it is no longer listed")));
     };
-    let guest = Match { twins, ..guest };
+    let guest = Match { duplicates, ..guest };
     let is_bound = cx.node.binding() == Some(guest.binding());
-    if let Some(holder) = rivals::holder(cx, &guest, is_bound) {
-        cx.note(id, || format!("fits by {rule}, but Node {holder} holds it"));
-        return Ok(Lookup::Held(Code::GuestHeld.because(format!(
-            "guest {id} fits by {rule}, but Node {holder} holds it; delete the Node that is wrong"
+    if let Some(winning_claim) = claims::winning_claim(cx, &guest, is_bound) {
+        cx.note(id, || format!("fits by {matched_by}, but Node {winning_claim} holds it"));
+        return Ok(Lookup::Claimed(Code::GuestHeld.because(format!(
+            "guest {id} fits by {matched_by}, but Node {winning_claim} holds it; delete the Node that is wrong"
         ))));
     }
-    cx.note(id, || format!("taken: it fits by {rule}"));
+    cx.note(id, || format!("taken: it fits by {matched_by}"));
     if is_bound {
         return Ok(Lookup::Found(guest));
     }
@@ -230,8 +235,8 @@ fn confirm<'a>(
     }
     // The listing lags. That matters only if a twin that we have not read could be the one running.
     let listing_will_do = cx.is_admission()
-        && guest.row.status == Listed::Running
-        && !cx.world.snapshot.clusters.values().any(ClusterView::may_hide_a_guest);
+        && guest.listed.status == ListedStatus::Running
+        && !cx.world.snapshot.clusters.values().any(ClusterSnapshot::may_hide_a_guest);
     match if listing_will_do { &Fact::Live(Power::Running) } else { cx.power(id)? } {
         Fact::Live(power) if power.is_on() => Ok(Lookup::Found(guest)),
         Fact::Live(_) => not_running(cx, guest),
@@ -242,11 +247,11 @@ fn confirm<'a>(
 /// A kubelet that talks to us does not run in a stopped guest. One that is silent may belong to it.
 fn not_running<'a>(cx: &mut Context<'a>, guest: Match<'a>) -> Asked<Lookup<'a>> {
     let is_silent = !cx.is_admission() && !cx.node.ready;
-    let coverage = cx.search(!cx.before.evaluated)?.clusters.get(&guest.id.region);
-    if is_silent && coverage == Some(&Fact::Live(())) {
+    let search_result = cx.search(!cx.before.evaluated)?.clusters.get(&guest.id.region);
+    if is_silent && search_result == Some(&Fact::Live(())) {
         return Ok(Lookup::Found(guest));
     }
-    cx.note(&guest.id, || format!("fits by {}, but it is not running", guest.rule));
+    cx.note(&guest.id, || format!("fits by {}, but it is not running", guest.matched_by));
     Ok(Lookup::Unknown(Code::GuestNotRunning.because(format!(
         "guest {} fits but is not running; the Node may be a copy that the credentials do not see",
         guest.id
@@ -259,8 +264,8 @@ fn gap_in_search(cx: &mut Context) -> Asked<Option<Reason>> {
     if let Some((region, _)) = clusters.find(|(_, view)| !view.scanned && !cx.is_admission()) {
         return Ok(Some(scan_pending(region)));
     }
-    let coverage = cx.search(!cx.before.evaluated)?;
-    Ok(coverage.clusters.iter().find_map(|(region, covered)| {
+    let search_result = cx.search(!cx.before.evaluated)?;
+    Ok(search_result.clusters.iter().find_map(|(region, covered)| {
         let cause = covered.proven().err()?;
         Some(Code::LookupFailed.because(format!("cannot search region {region}: {cause}")))
     }))

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::context::Context;
 use super::matched::Match;
 use super::wanted_labels::wanted;
-use super::{Change, Occasion};
-use crate::domain::{ClusterView, Code, Node, Owned, Reason, keys};
+use super::{Change, Trigger};
+use crate::domain::{ClusterSnapshot, Code, Node, Owned, Reason, keys};
 
 /// Label changes, not yet made.
 #[derive(Default)]
@@ -23,8 +23,8 @@ impl Edits {
 
     /// Sets a label and, or other controllers would copy it back, its beta twin where that exists.
     pub fn set(&mut self, node: &Node, key: &str, value: Option<&str>) {
-        let twin = keys::beta_twin(key).filter(|twin| node.labels.contains_key(*twin));
-        for key in [key].into_iter().chain(twin).filter(|key| node.label(key) != value) {
+        let beta = keys::beta_label(key).filter(|beta| node.labels.contains_key(*beta));
+        for key in [key].into_iter().chain(beta).filter(|key| node.label(key) != value) {
             self.values.insert(key.to_owned(), value.map(str::to_owned));
         }
     }
@@ -59,8 +59,8 @@ pub fn owned_labels(node: &Node) -> BTreeSet<String> {
 
 /// While Proxmox does not answer, admission writes labels, the host's among them, but no record.
 fn unrecorded_labels(cx: &Context) -> Vec<String> {
-    let stored = match cx.occasion {
-        Occasion::Admission(review) => review.old,
+    let stored = match cx.trigger {
+        Trigger::Admission(review) => review.old,
         _ => Some(&cx.node),
     };
     let unrecorded = stored.filter(|node| {
@@ -161,11 +161,11 @@ pub fn withdrawal(node: &Node) -> Edits {
 
 /// A beta label on its own counts, as it is about to be copied to the stable key.
 fn present<'a>(node: &'a Node, key: &str) -> Option<&'a str> {
-    node.label(key).or_else(|| node.label(keys::beta_twin(key)?))
+    node.label(key).or_else(|| node.label(keys::beta_label(key)?))
 }
 
 /// A value that nobody chose: a zone from before a migration, or a distribution's own name.
-fn is_placeholder(key: &str, value: &str, cluster: &ClusterView) -> bool {
+fn is_placeholder(key: &str, value: &str, cluster: &ClusterSnapshot) -> bool {
     match key {
         keys::ZONE | keys::VENDOR_ZONE => cluster.hosts.contains_key(value),
         keys::INSTANCE_TYPE => matches!(value, "k3s" | "rke2"),

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use super::facts::Proof;
-use crate::domain::{Binding, GuestConfig, GuestId, Row};
+use crate::domain::{Binding, GuestConfig, GuestId, ListedGuest};
 
 pub struct Match<'a> {
     pub id: GuestId,
-    pub row: &'a Row,
+    pub listed: &'a ListedGuest,
     pub config: &'a Arc<GuestConfig>,
     /// Present if `config` was read during this evaluation.
     pub proof: Option<Proof>,
     /// The other guests with its UUID.
-    pub twins: Vec<GuestId>,
-    pub rule: &'static str,
+    pub duplicates: Vec<GuestId>,
+    pub matched_by: &'static str,
 }
 
 impl Match<'_> {
@@ -22,6 +22,6 @@ impl Match<'_> {
     }
 
     pub fn host(&self) -> &Arc<str> {
-        if self.proof.is_some() { &self.config.host } else { &self.row.host }
+        if self.proof.is_some() { &self.config.host } else { &self.listed.host }
     }
 }

@@ -5,6 +5,7 @@
 
 mod addresses;
 mod admit;
+mod claims;
 mod context;
 mod decision;
 mod deletion;
@@ -16,19 +17,18 @@ mod matched;
 mod power;
 mod provider_id;
 mod reconcile;
-mod rivals;
 #[cfg(test)]
 mod tests;
 mod wanted_labels;
 
-pub use context::{Input, Occasion, Review, World};
-pub use decision::{Change, Decision, Report, Timers};
+pub use context::{Input, Review, Trigger, World};
+pub use decision::{Change, Decision, Timers, Trace};
 pub use facts::{Facts, Need};
 pub use labels::owned_labels;
 
 use context::Context;
 
-use crate::domain::{Code, Reason, State, from_later_release};
+use crate::domain::{Code, NodeState, Reason, from_later_release};
 
 pub enum Step {
     Ask(Vec<Need>),
@@ -38,10 +38,10 @@ pub enum Step {
 pub fn decide(input: &Input, world: &World) -> Step {
     let mut context = Context::new(input, world);
     let outcome = if let Some(reason) = hands_off(input) {
-        context.decision.state = State::Ignored;
+        context.decision.state = NodeState::Ignored;
         context.hold(reason);
         Ok(())
-    } else if let Occasion::Admission(review) = input.occasion {
+    } else if let Trigger::Admission(review) = input.trigger {
         admit::admit(&mut context, review)
     } else {
         reconcile::reconcile(&mut context)
@@ -53,11 +53,11 @@ pub fn decide(input: &Input, world: &World) -> Step {
 }
 
 fn hands_off(input: &Input) -> Option<Reason> {
-    if input.node.is_ignored(&input.rules.settings) {
+    if input.node.is_ignored(&input.policy.settings) {
         return Some(Code::Ignored.because("the ignore label or ignore_selector matches"));
     }
-    let stored = match input.occasion {
-        Occasion::Admission(review) => review.old?,
+    let stored = match input.trigger {
+        Trigger::Admission(review) => review.old?,
         _ => input.node,
     };
     from_later_release(stored).then(|| {

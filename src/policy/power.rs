@@ -4,7 +4,7 @@ use super::context::{Asked, Context, together};
 use super::identity::{Lookup, unreadable};
 use super::matched::Match;
 use super::{Change, deletion};
-use crate::domain::{Binding, Code, Fact, Listed, Owned, Power, Taint, keys};
+use crate::domain::{Binding, Code, Fact, ListedStatus, Owned, Power, Taint, keys};
 
 pub fn follow(cx: &mut Context, lookup: &Lookup) -> Asked<()> {
     let mut owned = Owned::of(&cx.node);
@@ -43,7 +43,8 @@ fn taint_if_stopped(cx: &mut Context, guest: &Match) -> Asked<bool> {
         .out_of_service_after
         .filter(|_| !cx.node.has_taint(keys::OUT_OF_SERVICE));
     // Idle Nodes must cost nothing: after one look as a Node falls silent, the listing says when.
-    let may_be_stopped = guest.row.status == Listed::Stopped || cx.before.stopped.is_some();
+    let may_be_stopped =
+        guest.listed.status == ListedStatus::Stopped || cx.before.stopped.is_some();
     let is_open = may_be_stopped && (wait.is_some() || !cx.node.has_taint(keys::SHUTDOWN));
     if !is_open && !cx.before.ready {
         return Ok(false);
@@ -100,13 +101,17 @@ fn may_still_write(cx: &mut Context, guest: &Match, power: Power) -> Asked<Optio
     if power != Power::Stopped {
         return Ok(Some(format!("guest {} is paused or hibernated, and can resume", guest.id)));
     }
-    let states = together(guest.twins.iter().map(|twin| cx.power(twin)))?;
-    let awake =
-        guest.twins.iter().zip(states).find(|(_, state)| **state != Fact::Live(Power::Stopped));
+    let states = together(guest.duplicates.iter().map(|duplicate| cx.power(duplicate)))?;
+    let awake = guest
+        .duplicates
+        .iter()
+        .zip(states)
+        .find(|(_, state)| **state != Fact::Live(Power::Stopped));
     if awake.is_some() {
         cx.retry();
     }
-    Ok(awake.map(|(twin, _)| format!("guest {twin} has the same UUID and may be running")))
+    Ok(awake
+        .map(|(duplicate, _)| format!("guest {duplicate} has the same UUID and may be running")))
 }
 
 fn may_run_unseen(cx: &mut Context, guest: &Match) -> Asked<Option<String>> {

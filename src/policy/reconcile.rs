@@ -1,12 +1,12 @@
 //! What the controller changes on a stored Node.
 
 use super::context::{Asked, Context, together};
-use super::decision::{Placed, Warrant};
+use super::decision::{GuestLocation, ProviderIdBasis};
 use super::facts::Proof;
 use super::identity::{Lookup, identify, unreadable};
 use super::matched::Match;
-use super::{Change, addresses, deletion, handover, labels, power, provider_id, rivals};
-use crate::domain::{Binding, Code, Fact, GuestId, Reason, State, keys};
+use super::{Change, addresses, claims, deletion, handover, labels, power, provider_id};
+use crate::domain::{Binding, Code, Fact, GuestId, NodeState, Reason, keys};
 use crate::settings::ProviderForm;
 
 pub fn reconcile(cx: &mut Context) -> Asked<()> {
@@ -17,28 +17,28 @@ pub fn reconcile(cx: &mut Context) -> Asked<()> {
     match &lookup {
         Lookup::Found(guest) => maintain(cx, guest)?,
         Lookup::Absent => {
-            disown(cx, &lookup);
-            if cx.rules.cloud_node {
-                handover::release_unmatched(cx)?;
+            unbind(cx, &lookup);
+            if cx.policy.cloud_node {
+                handover::untaint_unmatched(cx)?;
             }
             // A guest that turns up wakes the Node by its UUID, but not by its name.
             if cx.settings.inventory.match_by_name {
                 cx.wake_after_refreshes(1);
             }
         }
-        Lookup::Held(_) => {
-            disown(cx, &lookup);
+        Lookup::Claimed(_) => {
+            unbind(cx, &lookup);
             cx.wake_after_refreshes(1);
         }
         Lookup::Likely(..) | Lookup::Ambiguous(_) | Lookup::Unknown(_) => {
-            disown(cx, &lookup);
+            unbind(cx, &lookup);
             // The end of the scan wakes every Node.
             if !awaits_scan {
                 cx.retry();
             }
         }
     }
-    if cx.rules.lifecycle && !awaits_scan {
+    if cx.policy.lifecycle && !awaits_scan {
         power::follow(cx, &lookup)?;
         deletion::consider(cx, &lookup)?;
     }
@@ -49,28 +49,28 @@ pub fn reconcile(cx: &mut Context) -> Asked<()> {
 pub fn describe(cx: &mut Context, lookup: &Lookup) {
     if let Lookup::Found(guest) | Lookup::Likely(guest, _) = lookup {
         let (id, host, name) = (guest.id.clone(), guest.host().clone(), guest.config.name.clone());
-        cx.decision.guest = Some(Placed { id, host, name });
+        cx.decision.guest = Some(GuestLocation { id, host, name });
     }
     let (state, reason) = match (lookup, cx.node.claimed_guest()) {
-        (Lookup::Found(_), _) => (State::Bound, None),
+        (Lookup::Found(_), _) => (NodeState::Bound, None),
         (Lookup::Likely(_, reason) | Lookup::Unknown(reason), _) => {
-            (State::Unknown, Some(reason.clone()))
+            (NodeState::Unknown, Some(reason.clone()))
         }
-        (Lookup::Ambiguous(reason) | Lookup::Held(reason), _) => {
-            (State::Contested, Some(reason.clone()))
+        (Lookup::Ambiguous(reason) | Lookup::Claimed(reason), _) => {
+            (NodeState::Contested, Some(reason.clone()))
         }
         (Lookup::Absent, _) if cx.node.is_bare_metal() => {
-            (State::Unmatched, Some(Code::NoGuest.because("the Node is labelled bare metal")))
+            (NodeState::Unmatched, Some(Code::NoGuest.because("the Node is labelled bare metal")))
         }
         (Lookup::Absent, Some(id)) => match cx.world.snapshot.guest(&id) {
             // A search passes over the guests of an offline host.
-            Some(guest) if guest.config.is_none() && is_offline(cx, &id, &guest.row.host) => {
-                let cause = format!("its host {} is offline", guest.row.host);
-                (State::Unknown, Some(unreadable(&id, &cause)))
+            Some(guest) if guest.config.is_none() && is_offline(cx, &id, &guest.listed.host) => {
+                let cause = format!("its host {} is offline", guest.listed.host);
+                (NodeState::Unknown, Some(unreadable(&id, &cause)))
             }
             _ => {
                 let detail = format!("guest {id} is no longer listed, or is now another machine");
-                (State::Missing, Some(Code::GuestMissing.because(detail)))
+                (NodeState::Missing, Some(Code::GuestMissing.because(detail)))
             }
         },
         (Lookup::Absent, None) => {
@@ -80,7 +80,7 @@ pub fn describe(cx: &mut Context, lookup: &Lookup) {
                     "the kubelet reports no SMBIOS UUID, and no other rule finds a guest".into()
                 }
             };
-            (State::Unmatched, Some(Code::NoGuest.because(detail)))
+            (NodeState::Unmatched, Some(Code::NoGuest.because(detail)))
         }
     };
     cx.decision.state = state;
@@ -96,14 +96,14 @@ fn maintain(cx: &mut Context, guest: &Match) -> Asked<()> {
     if let Some(reason) = provider_id::mismatch(&cx.node, &guest.id, guest.config.uuid) {
         cx.hold(reason);
     }
-    if !cx.rules.cloud_node {
+    if !cx.policy.cloud_node {
         return Ok(());
     }
     let identified = set_provider_id(cx, guest)?;
     let is_ours = handover::is_ours(cx)?;
     let addressed = is_ours && addresses::maintain(cx, guest)?;
     if labelled && identified && addressed {
-        handover::release(cx, format!("the Node is complete as guest {}", guest.id));
+        handover::untaint(cx, format!("the Node is complete as guest {}", guest.id));
     }
     Ok(())
 }
@@ -114,11 +114,12 @@ pub fn bind(cx: &mut Context, guest: &Match) -> Asked<bool> {
     let earlier = Binding::of(&cx.node);
     let moved = earlier.as_ref().is_some_and(|earlier| *earlier != binding);
     // Planned first: `force_update_labels: false` freezes only the zone of a Node that was bound.
-    let edits = cx.rules.cloud_node.then(|| labels::for_guest(cx, guest, moved));
+    let edits = cx.policy.cloud_node.then(|| labels::for_guest(cx, guest, moved));
     if let Some(proof) = guest.proof.filter(|_| earlier.as_ref() != Some(&binding)) {
         let instead = earlier.map(|it| format!(", in place of {}", it.guest)).unwrap_or_default();
-        let (id, host, rule) = (&guest.id, guest.host(), guest.rule);
-        let reason = Code::Bound.because(format!("guest {id} on {host} fits by {rule}{instead}"));
+        let (id, host, matched_by) = (&guest.id, guest.host(), guest.matched_by);
+        let reason =
+            Code::Bound.because(format!("guest {id} on {host} fits by {matched_by}{instead}"));
         cx.change(Change::Bind(binding, proof), reason);
     }
     let vmid = guest.id.vmid.to_string();
@@ -164,7 +165,7 @@ fn set_provider_id(cx: &mut Context, guest: &Match) -> Asked<bool> {
     match runs_alone(cx, guest)? {
         Ok(proof) => {
             let reason = Code::ProviderIDSet.because(format!("providerID is {id}"));
-            cx.change(Change::ProviderId(id, Warrant::Live(proof)), reason);
+            cx.change(Change::ProviderId(id, ProviderIdBasis::Live(proof)), reason);
             Ok(true)
         }
         Err(reason) => {
@@ -188,7 +189,7 @@ fn runs_alone(cx: &Context, guest: &Match) -> Asked<Result<Proof, Reason>> {
         Ok((_, proof)) => proof,
         Err(cause) => return Ok(Err(unreadable(id, cause))),
     };
-    let all = || [id].into_iter().chain(&guest.twins);
+    let all = || [id].into_iter().chain(&guest.duplicates);
     for (other, power) in all().zip(together(all().map(|other| cx.power(other)))?) {
         return Ok(Err(match power {
             Fact::Live(power) if power.is_on() == (other == id) => continue,
@@ -204,17 +205,17 @@ fn runs_alone(cx: &Context, guest: &Match) -> Asked<Result<Proof, Reason>> {
 }
 
 /// Takes back what would send CSI to a guest that is not this Node.
-fn disown(cx: &mut Context, lookup: &Lookup) {
+fn unbind(cx: &mut Context, lookup: &Lookup) {
     let stored = Binding::of(&cx.node);
     let is_void = stored.is_some() && cx.node.binding().is_none();
     let unbound = |why: &str| Code::Unbound.because(format!("took back what we wrote: {why}"));
     let reason = match (lookup, &stored) {
-        (Lookup::Held(_), Some(_)) => {
+        (Lookup::Claimed(_), Some(_)) => {
             let reason = unbound("another Node holds the guest");
             if !is_void {
                 cx.set_annotation(keys::BINDING, None, &reason);
                 // With the binding goes the only sign that this taint is ours to remove.
-                if cx.rules.lifecycle && cx.node.has_taint(keys::SHUTDOWN) {
+                if cx.policy.lifecycle && cx.node.has_taint(keys::SHUTDOWN) {
                     cx.change(Change::RemoveTaint(keys::SHUTDOWN), reason.clone());
                 }
             }
@@ -225,7 +226,7 @@ fn disown(cx: &mut Context, lookup: &Lookup) {
         _ => return drop_wrong_vmid(cx, lookup, stored.as_ref()),
     };
     cx.set_annotation(keys::INSTANCE_ID, None, &reason);
-    if cx.rules.cloud_node {
+    if cx.policy.cloud_node {
         let edits = labels::withdrawal(&cx.node);
         edits.write(cx, |_| reason);
         edits.record_ownership(cx);
@@ -244,8 +245,8 @@ fn drop_wrong_vmid(cx: &mut Context, lookup: &Lookup, stored: Option<&Binding>) 
         }
         None => {
             // The annotation names no region, and the Node may be in one that we could not search.
-            let mut held = rivals::vmid_is_held(cx, vmid);
-            let is_settled = matches!(lookup, Lookup::Absent | Lookup::Held(_));
+            let mut held = claims::vmid_is_claimed(cx, vmid);
+            let is_settled = matches!(lookup, Lookup::Absent | Lookup::Claimed(_));
             cx.node.named_guest().is_none_or(|id| id.vmid != vmid)
                 && if is_settled {
                     held.any(|is_held| is_held)

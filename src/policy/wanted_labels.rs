@@ -41,14 +41,14 @@ pub fn wanted(guest: &Match, ha: &HaGroups, has_zone: bool, settings: &Settings)
     }
 
     if !guest.config.sku.as_ref().is_some_and(|sku| wanted.add(keys::INSTANCE_TYPE, sku)) {
-        let cpus = guest.config.cpus.unwrap_or(guest.row.cpus);
+        let cpus = guest.config.cpus.unwrap_or(guest.listed.cpus);
         // A container's count comes with its first statistics.
         if cpus > 0 {
             let size = format!("{cpus}VCPU-{}GB", guest.config.memory_mib / 1024);
             wanted.add(keys::INSTANCE_TYPE, &size);
         }
     }
-    if let Some(pool) = guest.row.pool.as_ref().filter(|_| settings.labels.pool) {
+    if let Some(pool) = guest.listed.pool.as_ref().filter(|_| settings.labels.pool) {
         wanted.add(keys::POOL, pool);
     }
     for tag in &guest.config.tags {

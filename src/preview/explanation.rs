@@ -6,10 +6,10 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow};
 use serde::Serialize;
 
-use super::{Forecast, RegionReport, Survey, forecast};
-use crate::domain::{Code, GuestId, Node, Roster, Snapshot, Uuid, keys};
-use crate::policy::{Report, owned_labels};
-use crate::settings::Rules;
+use super::{LiveState, NodePlan, RegionReport, plan_nodes};
+use crate::domain::{Code, GuestId, Node, NodeIndex, Snapshot, Uuid, keys};
+use crate::policy::{Trace, owned_labels};
+use crate::settings::PolicySettings;
 use crate::util::printable;
 
 const CONDITIONS: [&str; 6] = [
@@ -26,7 +26,7 @@ const SIMILAR: f64 = 0.8;
 #[derive(Serialize)]
 pub struct Explanation {
     #[serde(flatten)]
-    pub forecast: Forecast,
+    pub plan: NodePlan,
     pub evidence: Evidence,
     pub candidates: Vec<Candidate>,
     pub labels: Vec<Label>,
@@ -75,33 +75,35 @@ pub struct Condition {
 }
 
 impl Explanation {
-    pub async fn of(name: &str, survey: &Survey) -> anyhow::Result<Self> {
-        let evaluator = &survey.evaluator;
+    pub async fn of(name: &str, live_state: &LiveState) -> anyhow::Result<Self> {
+        let evaluator = &live_state.evaluator;
         // As kubectl prints it.
         let name = name.strip_prefix("node/").unwrap_or(name);
-        let node =
-            evaluator.nodes.get(name).ok_or_else(|| unknown(name, &evaluator.nodes.roster()))?;
-        let regions = survey.scan().await?;
+        let node = evaluator
+            .nodes
+            .get(name)
+            .ok_or_else(|| unknown(name, &evaluator.nodes.node_index()))?;
+        let regions = live_state.scan().await?;
 
-        let names = with_rivals(&node, &evaluator.nodes.roster());
-        let all = forecast(survey, names).await;
-        let mut forecast =
-            all.into_iter().find(|it| it.name == node.name).context("lost the Node")?;
-        let report = forecast.report.take().unwrap_or_default();
+        let names = with_claimants(&node, &evaluator.nodes.node_index());
+        let all = plan_nodes(live_state, names).await;
+        let mut plan = all.into_iter().find(|it| it.name == node.name).context("lost the Node")?;
+        let trace = plan.trace.take().unwrap_or_default();
         Ok(Self {
             evidence: Evidence::of(&node),
-            candidates: candidates(&report, &evaluator.inventory.snapshot()),
+            candidates: candidates(&trace, &evaluator.inventory.snapshot()),
             labels: labels(&node, evaluator.nodes.get(name).as_deref().unwrap_or(&node)),
-            taint: node.has_taint(keys::UNINITIALIZED).then(|| taint(&forecast, &evaluator.rules)),
-            deletion: conditions(&report),
-            forecast,
+            taint: node.has_taint(keys::UNINITIALIZED).then(|| taint(&plan, &evaluator.policy)),
+            deletion: conditions(&trace),
+            plan,
             regions,
         })
     }
 }
 
-fn unknown(name: &str, roster: &Roster) -> anyhow::Error {
-    let scored = roster.nodes().map(|node| (strsim::jaro_winkler(name, &node.name), &node.name));
+fn unknown(name: &str, node_index: &NodeIndex) -> anyhow::Error {
+    let scored =
+        node_index.nodes().map(|node| (strsim::jaro_winkler(name, &node.name), &node.name));
     let advice = match scored.max_by(|one, other| one.0.total_cmp(&other.0)) {
         Some((score, nearest)) if score >= SIMILAR => format!("did you mean {nearest}?"),
         _ => "`kubectl get nodes` lists them".into(),
@@ -109,12 +111,12 @@ fn unknown(name: &str, roster: &Roster) -> anyhow::Error {
     anyhow!("there is no Node {}; {advice}", printable(name))
 }
 
-fn with_rivals(node: &Node, roster: &Roster) -> BTreeSet<Arc<str>> {
+fn with_claimants(node: &Node, node_index: &NodeIndex) -> BTreeSet<Arc<str>> {
     let claimed = node.claimed_guest();
-    let claiming = claimed.iter().flat_map(|id| roster.claiming(id));
-    let reporting = node.system_uuid.into_iter().flat_map(|uuid| roster.reporting(uuid));
-    let rivals = claiming.chain(reporting).map(|member| member.node.name.clone());
-    rivals.chain([node.name.clone()]).collect()
+    let claiming = claimed.iter().flat_map(|id| node_index.claiming(id));
+    let reporting = node.system_uuid.into_iter().flat_map(|uuid| node_index.reporting(uuid));
+    let claims = claiming.chain(reporting).map(|entry| entry.node.name.clone());
+    claims.chain([node.name.clone()]).collect()
 }
 
 impl Evidence {
@@ -128,14 +130,14 @@ impl Evidence {
     }
 }
 
-fn candidates(report: &Report, snapshot: &Snapshot) -> Vec<Candidate> {
+fn candidates(trace: &Trace, snapshot: &Snapshot) -> Vec<Candidate> {
     let candidate = |(id, verdict): &(GuestId, String)| Candidate {
         id: id.clone(),
-        host: snapshot.guest(id).map(|guest| printable(&guest.row.host)),
+        host: snapshot.guest(id).map(|guest| printable(&guest.listed.host)),
         name: snapshot.guest(id).and_then(|guest| guest.name()).map(printable),
         verdict: verdict.clone(),
     };
-    report.candidates.iter().map(candidate).collect()
+    trace.candidates.iter().map(candidate).collect()
 }
 
 fn labels(stored: &Node, planned: &Node) -> Vec<Label> {
@@ -150,34 +152,34 @@ fn labels(stored: &Node, planned: &Node) -> Vec<Label> {
     keys.into_iter().map(label).collect()
 }
 
-fn taint(forecast: &Forecast, rules: &Rules) -> String {
+fn taint(plan: &NodePlan, policy: &PolicySettings) -> String {
     use Code::*;
     let is_beside_the_point = |code: Code| {
         code.holds_back_deletion()
             || matches!(code, NotBound | NodeReady | NoAddress | AddressesLeft | ProviderIDLeft)
             || matches!(code, LabelKept | LabelInvalid | LabelsPinned | NoHAGroup)
     };
-    let held = forecast.now.held.iter().filter(|it| !is_beside_the_point(it.code));
+    let held = plan.now.held.iter().filter(|it| !is_beside_the_point(it.code));
     let why = held.map(|it| it.detail.as_str()).collect::<Vec<_>>().join("; ");
-    let [now, later] = [&forecast.now, &forecast.after_grace]
-        .map(|stage| stage.changes.iter().find(|step| step.reason.code == Initialized));
+    let [now, later] = [&plan.now, &plan.after_grace]
+        .map(|stage| stage.changes.iter().find(|change| change.reason.code == Initialized));
     match (now, later) {
-        (Some(step), _) => format!(
+        (Some(change), _) => format!(
             "would go now: {}. If it stays, no leader is at work: run `doctor`",
-            step.cause()
+            change.cause()
         ),
         (None, Some(_)) => format!("would go after the grace: {why}"),
-        _ if !rules.cloud_node => "stays, as the cloud-node controller is not enabled".into(),
+        _ if !policy.cloud_node => "stays, as the cloud-node controller is not enabled".into(),
         _ => format!("stays: {why}"),
     }
 }
 
 /// None at all for a Node that is never considered.
-fn conditions(report: &Report) -> Vec<Condition> {
+fn conditions(trace: &Trace) -> Vec<Condition> {
     let condition = |(number, condition)| {
-        let check = report.deletion.get(&number);
+        let check = trace.deletion.get(&number);
         let (holds, detail) = check.map(|it| (it.holds, it.detail.clone())).unzip();
         Condition { condition, holds, detail }
     };
-    (1..).zip(CONDITIONS).filter(|_| !report.deletion.is_empty()).map(condition).collect()
+    (1..).zip(CONDITIONS).filter(|_| !trace.deletion.is_empty()).map(condition).collect()
 }

@@ -1,13 +1,13 @@
 //! Works out what a leader would do, and writes nothing.
 
 mod explanation;
-mod forecast;
+mod live_state;
+mod node_plan;
 mod plan;
 mod progress;
-mod survey;
 
 pub use explanation::{Candidate, Condition, Explanation, Label};
-pub use forecast::{Action, Forecast, Stage, Step, forecast};
+pub use live_state::{LiveState, RegionReport, ensure_complete};
+pub use node_plan::{Action, NodePlan, PlannedChange, Stage, plan_nodes};
 pub use plan::{Plan, Summary};
 pub use progress::Progress;
-pub use survey::{RegionReport, Survey, ensure_complete};

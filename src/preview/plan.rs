@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use strum::IntoEnumIterator;
 
-use super::{Action, Forecast, RegionReport, Survey, forecast};
-use crate::domain::State;
+use super::{Action, LiveState, NodePlan, RegionReport, plan_nodes};
+use crate::domain::NodeState;
 
 #[derive(Serialize)]
 pub struct Plan {
     pub regions: Vec<RegionReport>,
-    pub nodes: Vec<Forecast>,
+    pub nodes: Vec<NodePlan>,
     pub summary: Summary,
 }
 
@@ -19,7 +19,7 @@ pub struct Plan {
 #[serde(rename_all = "camelCase")]
 pub struct Summary {
     pub nodes: usize,
-    pub states: BTreeMap<State, usize>,
+    pub states: BTreeMap<NodeState, usize>,
     pub change_now: usize,
     pub change_after_grace: usize,
     pub provider_ids: usize,
@@ -27,21 +27,23 @@ pub struct Summary {
 }
 
 impl Plan {
-    pub async fn of(survey: &Survey) -> anyhow::Result<Self> {
-        let regions = survey.scan().await?;
-        let names = survey.evaluator.nodes.roster().nodes().map(|node| node.name.clone()).collect();
-        let nodes = forecast(survey, names).await;
+    pub async fn of(live_state: &LiveState) -> anyhow::Result<Self> {
+        let regions = live_state.scan().await?;
+        let names =
+            live_state.evaluator.nodes.node_index().nodes().map(|node| node.name.clone()).collect();
+        let nodes = plan_nodes(live_state, names).await;
         Ok(Self { regions, summary: Summary::of(&nodes), nodes })
     }
 }
 
 impl Summary {
-    fn of(nodes: &[Forecast]) -> Self {
-        let with = |test: &dyn Fn(&Forecast) -> bool| nodes.iter().filter(|it| test(it)).count();
-        let doing = |action| with(&|node| node.steps().any(|(_, step)| step.action == action));
+    fn of(nodes: &[NodePlan]) -> Self {
+        let with = |test: &dyn Fn(&NodePlan) -> bool| nodes.iter().filter(|it| test(it)).count();
+        let doing =
+            |action| with(&|node| node.changes().any(|(_, change)| change.action == action));
         Self {
             nodes: nodes.len(),
-            states: State::iter().map(|state| (state, with(&|it| it.state == state))).collect(),
+            states: NodeState::iter().map(|state| (state, with(&|it| it.state == state))).collect(),
             change_now: with(&|node| !node.now.changes.is_empty()),
             change_after_grace: with(&|node| !node.after_grace.changes.is_empty()),
             provider_ids: doing(Action::SetProviderId),

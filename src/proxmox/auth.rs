@@ -7,7 +7,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use tokio::time::Instant;
 
-use super::Failure;
+use super::ErrorKind;
 use crate::config::SecretSource;
 
 /// A ticket lasts two hours.
@@ -33,9 +33,9 @@ pub struct Login {
     need_tfa: super::wire::Number,
 }
 
-pub fn token(id: &SecretSource, secret: &SecretSource) -> Result<Credential, Failure> {
-    let id = id.read().map_err(Failure::Credentials)?;
-    let secret = secret.read().map_err(Failure::Credentials)?;
+pub fn token(id: &SecretSource, secret: &SecretSource) -> Result<Credential, ErrorKind> {
+    let id = id.read().map_err(ErrorKind::Credentials)?;
+    let secret = secret.read().map_err(ErrorKind::Credentials)?;
     let value = format!("PVEAPIToken={}={}", id.expose_secret(), secret.expose_secret());
     Ok(Credential { header: (AUTHORIZATION, sensitive(&value)?), secret })
 }
@@ -49,10 +49,10 @@ pub fn login_form(username: &str, password: &SecretString) -> SecretString {
 }
 
 impl Ticket {
-    pub fn new(login: Login) -> Result<Self, Failure> {
+    pub fn new(login: Login) -> Result<Self, ErrorKind> {
         if login.need_tfa.is_set() {
             let problem = "the user has two-factor authentication; use an API token";
-            return Err(Failure::Credentials(problem.into()));
+            return Err(ErrorKind::Credentials(problem.into()));
         }
         let header = (COOKIE, sensitive(&format!("PVEAuthCookie={}", login.ticket))?);
         let credential = Credential { header, secret: login.ticket.into() };
@@ -64,9 +64,9 @@ impl Ticket {
     }
 }
 
-fn sensitive(value: &str) -> Result<HeaderValue, Failure> {
+fn sensitive(value: &str) -> Result<HeaderValue, ErrorKind> {
     let mut value = HeaderValue::from_str(value).map_err(|_| {
-        Failure::Credentials(
+        ErrorKind::Credentials(
             "the credentials hold a line break or control character; remove it".into(),
         )
     })?;

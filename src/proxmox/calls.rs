@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::client::{Call, LISTING_LIMIT};
-use super::{Error, Failure, Listing, Via, properties, wire};
+use super::{EndpointClient, Error, ErrorKind, Listing, properties, wire};
 use crate::domain::{GuestConfig, HaGroups, Interface, Kind, Power};
 
 /// How long a refusal of `/cluster/status` is believed.
@@ -19,7 +19,7 @@ pub type Members = BTreeMap<Arc<str>, bool>;
 /// By path, each privilege and whether it reaches the paths below.
 pub type Permissions = BTreeMap<String, BTreeMap<String, bool>>;
 
-impl Via<'_> {
+impl EndpointClient<'_> {
     /// Such as `8.4.1`. It needs credentials, but no privilege.
     pub async fn version(&self) -> Result<String, Error> {
         #[derive(serde::Deserialize)]
@@ -60,7 +60,7 @@ impl Via<'_> {
         let is_clustered = self.client.is_clustered.fetch_or(hosts.len() > 1, Ordering::Relaxed);
         let is_quorate = if hosts.len() == 1 { !is_clustered } else { online * 2 > hosts.len() };
         if !is_quorate {
-            return Err(self.error(&[], Failure::NoQuorum));
+            return Err(self.error(&[], ErrorKind::NoQuorum));
         }
         Ok(hosts.into_iter().map(|host| (host.node.into(), host.status != "offline")).collect())
     }
@@ -73,7 +73,7 @@ impl Via<'_> {
         let Some(cluster) = rows.iter().find(|row| row.kind == "cluster") else { return Ok(None) };
         self.client.is_clustered.store(rows.len() > 2, Ordering::Relaxed);
         if !cluster.quorate.is_set() {
-            return Err(self.error(&[], Failure::NoQuorum));
+            return Err(self.error(&[], ErrorKind::NoQuorum));
         }
         let hosts = rows.into_iter().filter(|row| row.kind == "node");
         Ok(Some(hosts.map(|row| (row.name.into(), row.online.is_set())).collect()))
@@ -93,8 +93,10 @@ impl Via<'_> {
             Call { query: Some(&query), expected: &[400], ..Call::new("getNextID", &segments) };
         match self.get::<wire::Number>(call).await {
             Ok(echo) if echo.whole() == u64::from(vmid) => Ok(true),
-            Ok(_) => Err(self.error(&segments, Failure::Malformed("it names another VMID".into()))),
-            Err(Error { failure: Failure::Status { code: 400, text }, .. })
+            Ok(_) => {
+                Err(self.error(&segments, ErrorKind::Malformed("it names another VMID".into())))
+            }
+            Err(Error { kind: ErrorKind::Status { code: 400, text }, .. })
                 if text.contains("already exists") =>
             {
                 Ok(false)

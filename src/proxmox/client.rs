@@ -1,4 +1,4 @@
-//! One request to one URL of a cluster: its place at the gate, its credentials, its answer.
+//! One request to one URL of a cluster: its turn in the limiter, its credentials, its answer.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -11,10 +11,10 @@ use tokio::time::{Instant, timeout};
 use url::Url;
 
 use super::auth::{self, Credential, Ticket};
-use super::gate::{Class, Gate, LOAN};
+use super::limiter::{LOAN, Limiter, Priority};
 use super::transport::{Reply, Request, Transport};
-use super::{Error, Failure, wire};
-use crate::config::{Cluster, Credentials};
+use super::{Error, ErrorKind, wire};
+use crate::config::{ClusterConfig, Credentials};
 use crate::metrics::Metrics;
 use crate::util::printable;
 
@@ -33,7 +33,7 @@ pub struct Client {
     pub(super) is_clustered: AtomicBool,
     credentials: Credentials,
     transport: Box<dyn Transport>,
-    gate: Gate,
+    limiter: Limiter,
     metrics: Metrics,
 }
 
@@ -46,11 +46,11 @@ pub(super) struct Endpoint {
 
 /// Requests through one URL.
 #[derive(Clone, Copy)]
-pub struct Via<'a> {
+pub struct EndpointClient<'a> {
     pub(super) client: &'a Client,
     pub(super) index: usize,
-    pub(super) endpoint: &'a Endpoint,
-    pub(super) class: Class,
+    pub(super) target: &'a Endpoint,
+    pub(super) priority: Priority,
 }
 
 pub(super) struct Call<'a> {
@@ -73,7 +73,7 @@ impl<'a> Call<'a> {
 }
 
 impl Client {
-    pub fn new(cluster: &Cluster, transport: Box<dyn Transport>, metrics: Metrics) -> Self {
+    pub fn new(cluster: &ClusterConfig, transport: Box<dyn Transport>, metrics: Metrics) -> Self {
         let endpoint = |base: &Url| Endpoint {
             base: base.clone(),
             origin: base.origin().ascii_serialization().into(),
@@ -86,48 +86,53 @@ impl Client {
             is_clustered: AtomicBool::new(false),
             credentials: cluster.credentials.clone(),
             transport,
-            gate: Gate::default(),
+            limiter: Limiter::default(),
             metrics,
         }
     }
 
     /// Every URL, beginning with the one in use. The configuration has at least one.
-    pub fn urls(&self, class: Class) -> impl Iterator<Item = Via<'_>> {
+    pub fn urls(&self, priority: Priority) -> impl Iterator<Item = EndpointClient<'_>> {
         let all = self.endpoints.iter().enumerate();
         let from_active = all.cycle().skip(*self.active.lock()).take(self.endpoints.len());
-        from_active.map(move |(index, endpoint)| Via { client: self, index, endpoint, class })
+        from_active.map(move |(index, target)| EndpointClient {
+            client: self,
+            index,
+            target,
+            priority,
+        })
     }
 
-    pub fn active(&self, class: Class) -> Via<'_> {
+    pub fn active(&self, priority: Priority) -> EndpointClient<'_> {
         let index = *self.active.lock();
-        Via { client: self, index, endpoint: &self.endpoints[index], class }
+        EndpointClient { client: self, index, target: &self.endpoints[index], priority }
     }
 }
 
-impl Via<'_> {
+impl EndpointClient<'_> {
     pub fn origin(&self) -> &Arc<str> {
-        &self.endpoint.origin
+        &self.target.origin
     }
 
-    pub(super) fn error(&self, segments: &[&str], failure: Failure) -> Error {
+    pub(super) fn error(&self, segments: &[&str], kind: ErrorKind) -> Error {
         let path = printable(&segments.iter().flat_map(|it| ["/", it]).collect::<String>());
-        Error { origin: self.origin().clone(), path, failure }
+        Error { origin: self.origin().clone(), path, kind }
     }
 
     pub(super) async fn get<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<T, Error> {
         let (started, outcome) = loop {
             let mut permit =
-                self.client.gate.enter(self.class, call.host.unwrap_or(self.origin())).await;
+                self.client.limiter.enter(self.priority, call.host.unwrap_or(self.origin())).await;
             let started = Instant::now();
             let patience = if permit.is_on_loan() { LOAN } else { TIMEOUT };
             match timeout(patience, self.authenticated(&call)).await {
                 Err(_) if permit.is_on_loan() => {}
                 Err(_) => {
                     permit.timed_out();
-                    break (started, Err(Failure::Timeout(TIMEOUT)));
+                    break (started, Err(ErrorKind::Timeout(TIMEOUT)));
                 }
                 Ok(outcome) => {
-                    if matches!(outcome, Ok(_) | Err(Failure::Status { code: ..=500, .. })) {
+                    if matches!(outcome, Ok(_) | Err(ErrorKind::Status { code: ..=500, .. })) {
                         permit.answered();
                     }
                     break (started, outcome);
@@ -135,7 +140,7 @@ impl Via<'_> {
             }
         };
         let outcome = outcome.and_then(|body| wire::data(&body));
-        let outcome = outcome.map_err(|failure| self.error(call.segments, failure));
+        let outcome = outcome.map_err(|kind| self.error(call.segments, kind));
         let is_expected =
             |error: &Error| error.status().is_some_and(|it| call.expected.contains(&it));
         let failed = outcome.as_ref().is_err_and(|error| !is_expected(error));
@@ -144,14 +149,14 @@ impl Via<'_> {
         outcome
     }
 
-    async fn authenticated(&self, call: &Call<'_>) -> Result<Vec<u8>, Failure> {
+    async fn authenticated(&self, call: &Call<'_>) -> Result<Vec<u8>, ErrorKind> {
         match &self.client.credentials {
             Credentials::Token { id, secret } => self.send(call, auth::token(id, secret)?).await,
             Credentials::Password { username, password } => {
                 let ticket = self.ticket(username, password, None).await?;
                 match self.send(call, ticket.clone()).await {
                     // A ticket also ends when the cluster's key is rotated or our VM was paused.
-                    Err(Failure::Status { code: 401, .. }) => {
+                    Err(ErrorKind::Status { code: 401, .. }) => {
                         self.send(call, self.ticket(username, password, Some(&ticket)).await?).await
                     }
                     outcome => outcome,
@@ -165,8 +170,8 @@ impl Via<'_> {
         username: &str,
         password: &SecretString,
         refused: Option<&Credential>,
-    ) -> Result<Credential, Failure> {
-        let mut held = self.endpoint.ticket.lock().await;
+    ) -> Result<Credential, ErrorKind> {
+        let mut held = self.target.ticket.lock().await;
         held.take_if(|it| {
             !it.is_fresh() || refused.is_some_and(|bad| bad.header == it.credential.header)
         });
@@ -180,7 +185,7 @@ impl Via<'_> {
         Ok(held.insert(Ticket::new(wire::data(&body)?)?).credential.clone())
     }
 
-    async fn send(&self, call: &Call<'_>, credential: Credential) -> Result<Vec<u8>, Failure> {
+    async fn send(&self, call: &Call<'_>, credential: Credential) -> Result<Vec<u8>, ErrorKind> {
         let Credential { header, secret } = credential;
         let request = Request {
             url: self.url(call),
@@ -192,7 +197,7 @@ impl Via<'_> {
     }
 
     fn url(&self, call: &Call<'_>) -> Url {
-        let mut url = self.endpoint.base.clone();
+        let mut url = self.target.base.clone();
         if let Ok(mut path) = url.path_segments_mut() {
             path.extend(call.segments);
         }
@@ -201,7 +206,7 @@ impl Via<'_> {
     }
 }
 
-fn body_of(reply: Reply, secret: &SecretString) -> Result<Vec<u8>, Failure> {
+fn body_of(reply: Reply, secret: &SecretString) -> Result<Vec<u8>, ErrorKind> {
     if reply.status == 200 {
         return Ok(reply.body);
     }
@@ -210,5 +215,5 @@ fn body_of(reply: Reply, secret: &SecretString) -> Result<Vec<u8>, Failure> {
         text = text.replace(secret.expose_secret(), "[secret]");
     }
     let text: String = text.chars().take(200).collect();
-    Err(Failure::Status { code: reply.status, text: printable(&text) })
+    Err(ErrorKind::Status { code: reply.status, text: printable(&text) })
 }

@@ -4,16 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{origin}{path}: {failure}")]
+#[error("{origin}{path}: {kind}")]
 pub struct Error {
     /// Scheme, host and port.
     pub origin: Arc<str>,
     pub path: String,
-    pub failure: Failure,
+    pub kind: ErrorKind,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Failure {
+pub enum ErrorKind {
     #[error("{0}; check the URL, and that the host can be reached")]
     Unreachable(String),
     #[error("{0}; set ca_file or ca_data, and use a name that is in the certificate")]
@@ -44,17 +44,17 @@ fn advice(code: u16) -> &'static str {
 
 impl Error {
     pub fn status(&self) -> Option<u16> {
-        match self.failure {
-            Failure::Status { code, .. } => Some(code),
+        match self.kind {
+            ErrorKind::Status { code, .. } => Some(code),
             _ => None,
         }
     }
 
     /// Whether requests for the host's other guests would fail as well.
     pub fn is_about_the_host(&self) -> bool {
-        match self.failure {
-            Failure::Status { code, .. } => code == 401 || code > 500,
-            Failure::Malformed(_) | Failure::TooLarge(_) => false,
+        match self.kind {
+            ErrorKind::Status { code, .. } => code == 401 || code > 500,
+            ErrorKind::Malformed(_) | ErrorKind::TooLarge(_) => false,
             _ => true,
         }
     }

@@ -5,16 +5,16 @@ mod calls;
 mod client;
 mod error;
 mod failover;
-mod gate;
+mod limiter;
 mod properties;
 mod transport;
 mod values;
 mod wire;
 
 pub use calls::{Members, Permissions};
-pub use client::{Client, Via};
-pub use error::{Error, Failure};
-pub use gate::Class;
+pub use client::{Client, EndpointClient};
+pub use error::{Error, ErrorKind};
+pub use limiter::Priority;
 pub use transport::Https;
 #[cfg(test)]
 pub use transport::{Reply, Request, Transport};

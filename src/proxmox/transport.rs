@@ -9,7 +9,7 @@ use hyper::ext::ReasonPhrase;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use super::Failure;
+use super::ErrorKind;
 use crate::config::Trust;
 
 /// pveproxy closes an idle connection after 5 s.
@@ -32,7 +32,7 @@ pub struct Reply {
 }
 
 pub trait Transport: Send + Sync {
-    fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, Failure>>;
+    fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, ErrorKind>>;
 }
 
 pub struct Https(reqwest::Client);
@@ -66,7 +66,7 @@ impl Https {
         Some(response.extensions().get::<reqwest::tls::TlsInfo>()?.peer_certificate()?.to_vec())
     }
 
-    async fn exchange(&self, request: &Request) -> Result<Reply, Failure> {
+    async fn exchange(&self, request: &Request) -> Result<Reply, ErrorKind> {
         let send = || {
             let mut builder = match &request.form {
                 None => self.0.get(request.url.clone()),
@@ -86,7 +86,7 @@ impl Https {
             Err(error) if !error.is_connect() => send().await,
             first => first,
         }
-        .map_err(failure)?;
+        .map_err(kind)?;
 
         let phrase = match response.extensions().get::<ReasonPhrase>() {
             Some(phrase) => String::from_utf8_lossy(phrase.as_bytes()).into_owned(),
@@ -95,12 +95,12 @@ impl Https {
         let announced =
             usize::try_from(response.content_length().unwrap_or(0)).unwrap_or(usize::MAX);
         if announced > request.limit {
-            return Err(Failure::TooLarge(request.limit));
+            return Err(ErrorKind::TooLarge(request.limit));
         }
         let mut body = Vec::with_capacity(announced);
-        while let Some(chunk) = response.chunk().await.map_err(failure)? {
+        while let Some(chunk) = response.chunk().await.map_err(kind)? {
             if body.len() + chunk.len() > request.limit {
-                return Err(Failure::TooLarge(request.limit));
+                return Err(ErrorKind::TooLarge(request.limit));
             }
             body.extend_from_slice(&chunk);
         }
@@ -109,14 +109,18 @@ impl Https {
 }
 
 impl Transport for Https {
-    fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, Failure>> {
+    fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, ErrorKind>> {
         Box::pin(self.exchange(request))
     }
 }
 
 /// The outer layers of reqwest's errors say only that a request failed.
-fn failure(error: reqwest::Error) -> Failure {
+fn kind(error: reqwest::Error) -> ErrorKind {
     let root = std::iter::successors(error.source(), |&cause| cause.source()).last();
     let text = root.map_or_else(|| error.to_string(), ToString::to_string);
-    if text.contains("certificate") { Failure::Untrusted(text) } else { Failure::Unreachable(text) }
+    if text.contains("certificate") {
+        ErrorKind::Untrusted(text)
+    } else {
+        ErrorKind::Unreachable(text)
+    }
 }

@@ -8,17 +8,17 @@ use serde::de::{self, DeserializeOwned, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::{Failure, values};
-use crate::domain::{Interface, Kind, Listed, Power, Row};
+use super::{ErrorKind, values};
+use crate::domain::{Interface, Kind, ListedGuest, ListedStatus, Power};
 
-pub fn data<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
+pub fn data<T: DeserializeOwned>(body: &[u8]) -> Result<T, ErrorKind> {
     #[derive(Deserialize)]
     struct Envelope<T> {
         data: T,
     }
     // serde's own message would quote the body, which may hold a ticket.
     serde_json::from_slice(body).map(|Envelope { data }| data).map_err(|error| {
-        Failure::Malformed(if error.is_data() { "unexpected JSON" } else { "no JSON" }.into())
+        ErrorKind::Malformed(if error.is_data() { "unexpected JSON" } else { "no JSON" }.into())
     })
 }
 
@@ -122,7 +122,7 @@ fn is_path_segment(name: &str) -> bool {
     !matches!(name, "" | "." | "..") && !name.contains(char::is_control)
 }
 
-pub type Listing = Vec<(u32, Row)>;
+pub type Listing = Vec<(u32, ListedGuest)>;
 
 /// The listing, converted row by row so that it is never held twice.
 pub struct Rows(pub Listing);
@@ -155,11 +155,11 @@ impl<'de> Visitor<'de> for Rows {
             let host = hosts.get(host).cloned().unwrap_or_else(|| host.into());
             hosts.insert(host.clone());
             let status = match resource.status.as_str() {
-                "running" => Listed::Running,
-                "stopped" => Listed::Stopped,
-                _ => Listed::Other,
+                "running" => ListedStatus::Running,
+                "stopped" => ListedStatus::Stopped,
+                _ => ListedStatus::Other,
             };
-            let row = Row {
+            let listed = ListedGuest {
                 kind,
                 host,
                 name: resource.name.0,
@@ -172,7 +172,7 @@ impl<'de> Visitor<'de> for Rows {
                 tags: resource.tags.0,
                 pool: resource.pool.0,
             };
-            self.0.push((vmid, row));
+            self.0.push((vmid, listed));
         }
         Ok(self)
     }

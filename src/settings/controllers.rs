@@ -24,13 +24,13 @@ impl EnabledControllers {
         Self { cloud_node: has(CLOUD_NODE), lifecycle: has(LIFECYCLE) }
     }
 
-    pub fn with(self, settings: Settings) -> Rules {
-        Rules { settings, cloud_node: self.cloud_node, lifecycle: self.lifecycle }
+    pub fn with(self, settings: Settings) -> PolicySettings {
+        PolicySettings { settings, cloud_node: self.cloud_node, lifecycle: self.lifecycle }
     }
 }
 
 #[derive(Clone, Debug)]
-pub struct Rules {
+pub struct PolicySettings {
     pub settings: Settings,
     /// The `cloud-node` controller: labels, providerID, addresses and the uninitialized taint.
     pub cloud_node: bool,
@@ -38,7 +38,7 @@ pub struct Rules {
     pub lifecycle: bool,
 }
 
-impl Rules {
+impl PolicySettings {
     /// How often a Node is looked at again, and its agent polled: 5 minutes by default.
     pub fn resync_interval(&self) -> Duration {
         self.settings.inventory.refresh_interval * 30

@@ -8,7 +8,7 @@ use std::time::Duration;
 use ipnet::IpNet;
 use wildmatch::WildMatch;
 
-pub use controllers::{CONTROLLER_NAMES, EnabledControllers, Rules};
+pub use controllers::{CONTROLLER_NAMES, EnabledControllers, PolicySettings};
 pub use selector::Selector;
 
 #[derive(Clone, Debug, Default, PartialEq)]

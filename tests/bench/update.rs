@@ -1,9 +1,9 @@
 //! An UPDATE that needs no patch, with no network: the product's own source, compiled in here.
 
-#[path = "../../src/admission/answer.rs"]
-mod answer;
-#[path = "../../src/admission/glance.rs"]
-mod glance;
+#[path = "../../src/admission/prefilter.rs"]
+mod prefilter;
+#[path = "../../src/admission/response.rs"]
+mod response;
 
 use std::hint::black_box;
 use std::time::Instant;
@@ -21,9 +21,9 @@ pub async fn measure(options: &Options, report: &mut Report) {
     let body = cordon_review(options).await.to_string().into_bytes();
     // What `Webhook::review` does with such a body.
     let handle = |body: &[u8]| {
-        let glance = glance::Glance::at(body).expect("a review");
-        assert!(glance.needs_no_patch(harness::keys::BINDING));
-        black_box((answer::Answer::to(glance.uid()).encode(), glance.operation()));
+        let prefilter = prefilter::Prefilter::parse(body).expect("a review");
+        assert!(prefilter.needs_no_patch(harness::keys::BINDING));
+        black_box((response::Response::to(prefilter.uid()).encode(), prefilter.operation()));
     };
     // The cheapest parse there is: it checks the syntax and builds nothing.
     let skip = |body: &[u8]| {

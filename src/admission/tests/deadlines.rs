@@ -12,14 +12,14 @@ use tokio::time::{Instant, sleep};
 
 use super::webhook;
 use crate::admission::router;
-use crate::settings::{Rules, Settings};
+use crate::settings::{PolicySettings, Settings};
 
 const DEADLINE: Duration = Duration::from_millis(2500);
 
 async fn serving(clusters: &[(&str, &Simulator)]) -> Router {
     let mut settings = Settings::default();
     settings.admission.deadline = DEADLINE;
-    router(webhook(clusters, Rules { settings, cloud_node: true, lifecycle: true }).await)
+    router(webhook(clusters, PolicySettings { settings, cloud_node: true, lifecycle: true }).await)
 }
 
 /// How long the review of this guest's Node took. It must have been patched.

@@ -1,4 +1,4 @@
-//! No providerID while the Node may be a twin that has never been read.
+//! No providerID while the Node may be a duplicate that has never been read.
 
 use proxmox_simulator::{Fault, Guest};
 use tokio::time::sleep;
@@ -14,8 +14,9 @@ async fn a_failed_first_listing_does_not_stand_for_the_first_scan() {
         let uuid = pve.seed(Guest::vm(101).host("pve1")).uuid.unwrap();
         pve.seed(Guest::vm(102).host("pve2").uuid(&uuid));
         let outage = pve.inject(fault);
-        let rules = Rules { settings: Settings::default(), cloud_node: true, lifecycle: true };
-        let webhook = webhook(&[("lab", &pve)], rules).await;
+        let policy =
+            PolicySettings { settings: Settings::default(), cloud_node: true, lifecycle: true };
+        let webhook = webhook(&[("lab", &pve)], policy).await;
 
         pve.inject(Fault::delay(Duration::from_secs(5)).path("/102/config"));
         pve.remove_fault(outage);

@@ -17,11 +17,11 @@ use tokio::sync::SetOnce;
 use tokio::time::Instant;
 
 use super::Webhook;
-use crate::domain::{Fact, Heartbeat};
+use crate::domain::{Fact, LeaseRenewal};
 use crate::evaluate::Evaluator;
-use crate::kubernetes::{Leases, Nodes};
+use crate::kubernetes::{Leases, NodeStore};
 use crate::metrics::Metrics;
-use crate::settings::Rules;
+use crate::settings::PolicySettings;
 use crate::testing::{paused_runtime, scanned_inventory, seeded, simulated_client};
 
 /// The labels in Kubernetes' own namespaces that NodeRestriction lets a kubelet set.
@@ -37,7 +37,7 @@ const KUBELET_LABELS: [&str; 6] = [
 struct NeverAsked;
 
 impl Leases for NeverAsked {
-    fn of_kubelet<'a>(&'a self, _: &'a str) -> BoxFuture<'a, Fact<Option<Heartbeat>>> {
+    fn of_kubelet<'a>(&'a self, _: &'a str) -> BoxFuture<'a, Fact<Option<LeaseRenewal>>> {
         panic!("admission must not wait for the API server")
     }
 
@@ -46,16 +46,16 @@ impl Leases for NeverAsked {
     }
 }
 
-async fn webhook(clusters: &[(&str, &Simulator)], rules: Rules) -> Webhook {
+async fn webhook(clusters: &[(&str, &Simulator)], policy: PolicySettings) -> Webhook {
     let clients = clusters
         .iter()
         .map(|(region, pve)| ((*region).into(), simulated_client(pve, &pve.hosts())));
     let inventory = scanned_inventory(clients, Duration::from_secs(10)).await;
-    let nodes = Nodes::new(Metrics::default());
+    let nodes = NodeStore::new(Metrics::default());
     nodes.mark_synced();
     Webhook {
         evaluator: Evaluator {
-            rules: Arc::new(rules),
+            policy: Arc::new(policy),
             inventory,
             nodes,
             leases: Arc::new(NeverAsked),
@@ -132,8 +132,8 @@ fn every_patch_applies_passes_node_restriction_and_leaves_nothing_for_a_second_p
     proptest!(seeded(400), |(case in cases::any_case())| paused_runtime().block_on(async {
         let pve = Simulator::builder().build();
         pve.seed(case.guest.clone());
-        let rules = Rules { settings: case.settings.clone(), cloud_node: case.cloud_node, lifecycle: true };
-        let webhook = webhook(&[("lab", &pve)], rules).await;
+        let policy = PolicySettings { settings: case.settings.clone(), cloud_node: case.cloud_node, lifecycle: true };
+        let webhook = webhook(&[("lab", &pve)], policy).await;
         let stored = admit(&webhook, &case.node, None, false).await;
         bound.set(bound.get() + u32::from(stored["metadata"]["annotations"][crate::domain::keys::BINDING].is_string()));
         assert_eq!(admit(&webhook, &stored, None, false).await, stored, "a kubelet's restart");

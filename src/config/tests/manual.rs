@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use super::*;
-use crate::config::fault::Report;
+use crate::config::fault::Diagnostics;
 use crate::config::read;
 use crate::config::read_settings::{MODES, PROVIDERS};
 use crate::config::text::MAX_FILE_BYTES;
@@ -29,9 +29,9 @@ fn rows<'a>(page: &'a str, heading: &str) -> Vec<Vec<&'a str>> {
 
 /// The path of every key that the loader asks for.
 fn known_keys() -> BTreeSet<String> {
-    let report = Report::new("config.yaml");
-    read(MINIMAL.as_bytes(), &report).unwrap();
-    report.known_keys.take().iter().map(|key| key.replace("[0]", "[]")).collect()
+    let diagnostics = Diagnostics::new("config.yaml");
+    read(MINIMAL.as_bytes(), &diagnostics).unwrap();
+    diagnostics.known_keys.take().iter().map(|key| key.replace("[0]", "[]")).collect()
 }
 
 #[test]

@@ -10,7 +10,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
 use super::{MINIMAL, SECRET, accepted, cluster_with, exposed, minimal_and, utf16};
-use crate::config::cidr::{Rule, parse_list};
+use crate::config::cidr::{CidrEntry, parse_list};
 use crate::config::{parse, text};
 use crate::settings::Selector;
 use crate::testing::seeded;
@@ -20,12 +20,12 @@ const LABEL_NAME: &str = "[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?";
 const YAML_PIECE: &str = "[-:,#&*!|>'\"%@`?{}\\[\\] \t\r\né]|: |- |<<: |&a |\\*a|\n  |---\n";
 
 /// An entry of a CIDR list, and its meaning if it has one.
-fn cidr_entry() -> impl Strategy<Value = (String, Option<Rule>)> {
+fn cidr_entry() -> impl Strategy<Value = (String, Option<CidrEntry>)> {
     let valid = (any::<IpAddr>(), 0..=128_u8, select(&["", "!", "! "][..])).prop_map(
         |(address, length, mark)| {
             let length = if address.is_ipv4() { length % 33 } else { length };
             let network = IpNet::new(address, length).unwrap().trunc();
-            let rule = Rule { network, excluded: !mark.is_empty() };
+            let rule = CidrEntry { network, excluded: !mark.is_empty() };
             (format!("{mark}{address}/{length}"), Some(rule))
         },
     );

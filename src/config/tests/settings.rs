@@ -6,8 +6,10 @@ use ipnet::IpNet;
 use wildmatch::WildMatch;
 
 use super::*;
-use crate::config::{Admission, Deletion, Inventory, Labels, Taints, Unmatched};
-use crate::settings::{Features, Network, NetworkMode, ProviderForm, Settings};
+use crate::settings::{
+    Admission, Deletion, Features, Inventory, Labels, Network, NetworkMode, ProviderForm, Settings,
+    Taints, Unmatched,
+};
 use crate::util::parse_duration;
 
 fn settings(text: &str) -> Settings {

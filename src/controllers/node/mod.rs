@@ -1,8 +1,8 @@
 //! The leader's work: decides on each Node again and again, and stores what was decided.
 
-mod cap;
+mod deletion_limiter;
 mod queue;
-mod teller;
+mod recorder;
 mod writer;
 
 use std::sync::Arc;
@@ -14,9 +14,9 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use cap::Cap;
-use queue::Queue;
-use teller::Teller;
+use deletion_limiter::DeletionLimiter;
+use queue::WorkQueue;
+use recorder::Recorder;
 #[cfg(test)]
 pub use writer::Part;
 pub use writer::{ApiWriter, WriteError, Writer};
@@ -25,7 +25,7 @@ use crate::domain::Node;
 use crate::evaluate::Evaluator;
 use crate::inventory::Changed;
 use crate::metrics::Metrics;
-use crate::policy::{Decision, Occasion, Timers};
+use crate::policy::{Decision, Timers, Trigger};
 
 /// Nodes worked on at once. One that takes longer than `SLOW` no longer counts, so that those
 /// which wait for a dead host do not hold up the rest.
@@ -34,15 +34,15 @@ const SLOW: Duration = Duration::from_secs(1);
 /// A busy API server shares its time among requests, so with fewer writes in flight than there are
 /// kubelets registering, taints would pile up.
 const WRITES_AT_ONCE: usize = 64;
-const CENSUS_PAUSE: Duration = Duration::from_millis(500);
+const GAUGES_PAUSE: Duration = Duration::from_millis(500);
 
-/// It lasts for one term as leader, so that the next starts every grace period again.
+/// It lasts for one leadership, so that the next starts every grace period again.
 pub struct Controller {
     evaluator: Evaluator,
     /// `None` in a dry run.
     writer: Option<Arc<dyn Writer>>,
     metrics: Metrics,
-    cap: Mutex<Cap>,
+    deletion_limiter: Mutex<DeletionLimiter>,
     writes: Semaphore,
 }
 
@@ -54,21 +54,28 @@ struct Outcome {
 
 impl Controller {
     pub fn new(evaluator: Evaluator, writer: Option<Arc<dyn Writer>>, metrics: Metrics) -> Self {
-        let cap = Mutex::new(Cap::new(evaluator.rules.settings.deletion.max_per_minute));
-        Self { evaluator, writer, metrics, cap, writes: Semaphore::new(WRITES_AT_ONCE) }
+        let deletion_limiter =
+            Mutex::new(DeletionLimiter::new(evaluator.policy.settings.deletion.max_per_minute));
+        Self {
+            evaluator,
+            writer,
+            metrics,
+            deletion_limiter,
+            writes: Semaphore::new(WRITES_AT_ONCE),
+        }
     }
 
     /// Never returns. Dropping it stops all work.
     pub async fn run(&self) {
-        let Evaluator { nodes, inventory, rules, .. } = &self.evaluator;
+        let Evaluator { nodes, inventory, policy, .. } = &self.evaluator;
         nodes.synced().await;
-        let teller =
-            Teller::new(self.writer.clone(), self.metrics.clone(), rules.resync_interval());
-        let mut queue = Queue::new(rules.resync_interval());
+        let recorder =
+            Recorder::new(self.writer.clone(), self.metrics.clone(), policy.resync_interval());
+        let mut queue = WorkQueue::new(policy.resync_interval());
         self.enqueue_affected(&mut queue, &Changed { everything: true, ..Changed::default() });
-        let places = Semaphore::new(AT_ONCE);
+        let workers = Semaphore::new(AT_ONCE);
         let mut working = FuturesUnordered::new();
-        let mut census_at = None;
+        let mut gauges_at = None;
         loop {
             let next_due = queue.next_due();
             let turn = async {
@@ -77,51 +84,57 @@ impl Controller {
                 if due > Instant::now() {
                     sleep_until(due).await;
                 }
-                places.acquire().await.ok()
+                workers.acquire().await.ok()
             };
             tokio::select! {
                 biased;
-                Some(outcome) = working.next() => queue.finish(outcome, &teller),
+                Some(outcome) = working.next() => queue.finish(outcome, &recorder),
                 names = nodes.changed() => names.iter().filter_map(|it| nodes.get(it)).for_each(|it| queue.add(&it)),
                 changed = inventory.changed() => self.enqueue_affected(&mut queue, &changed),
-                () = sleep_until(census_at.unwrap_or_else(Instant::now)), if census_at.is_some() => {
-                    queue.take_census(&nodes.roster(), &self.metrics);
-                    census_at = None;
+                () = sleep_until(gauges_at.unwrap_or_else(Instant::now)), if gauges_at.is_some() => {
+                    queue.update_gauges(&nodes.node_index(), &self.metrics);
+                    gauges_at = None;
                     continue;
                 }
-                Some(place) = turn => {
-                    working.extend(queue.start(nodes).map(|(node, timers)| self.attend(node, timers, place)));
+                Some(permit) = turn => {
+                    working.extend(queue.start(nodes).map(|(node, timers)| self.reconcile(node, timers, permit)));
                 }
             }
-            census_at.get_or_insert_with(|| Instant::now() + CENSUS_PAUSE);
+            gauges_at.get_or_insert_with(|| Instant::now() + GAUGES_PAUSE);
         }
     }
 
-    fn enqueue_affected(&self, queue: &mut Queue, changed: &Changed) {
-        let roster = self.evaluator.nodes.roster();
+    fn enqueue_affected(&self, queue: &mut WorkQueue, changed: &Changed) {
+        let node_index = self.evaluator.nodes.node_index();
         if changed.everything {
-            return roster.nodes().for_each(|node| queue.add(node));
+            return node_index.nodes().for_each(|node| queue.add(node));
         }
-        let claiming = changed.guests.iter().flat_map(|id| roster.claiming(id));
-        let reporting = changed.uuids.iter().flat_map(|uuid| roster.reporting(*uuid));
-        claiming.chain(reporting).for_each(|member| queue.add(&member.node));
+        let claiming = changed.guests.iter().flat_map(|id| node_index.claiming(id));
+        let reporting = changed.uuids.iter().flat_map(|uuid| node_index.reporting(*uuid));
+        claiming.chain(reporting).for_each(|entry| queue.add(&entry.node));
     }
 
-    async fn attend(&self, node: Arc<Node>, timers: Timers, place: SemaphorePermit<'_>) -> Outcome {
+    async fn reconcile(
+        &self,
+        node: Arc<Node>,
+        timers: Timers,
+        permit: SemaphorePermit<'_>,
+    ) -> Outcome {
         let mut work = std::pin::pin!(async {
-            let capped_until = self.cap.lock().full_until(Instant::now()).map(Instant::into_std);
-            let occasion = Occasion::Reconcile {
+            let capped_until =
+                self.deletion_limiter.lock().full_until(Instant::now()).map(Instant::into_std);
+            let trigger = Trigger::Reconcile {
                 timers: &timers,
                 capped_until,
                 dry_run: self.writer.is_none(),
             };
-            let decision = self.evaluator.evaluate(&node, occasion, None).await;
+            let decision = self.evaluator.evaluate(&node, trigger, None).await;
             (self.store(&node, &decision).await, decision)
         });
         let (stored, decision) = match timeout(SLOW, &mut work).await {
             Ok(done) => done,
             Err(_) => {
-                drop(place);
+                drop(permit);
                 work.await
             }
         };
@@ -138,12 +151,13 @@ impl Controller {
                 .await;
         }
         // It waits in no queue, as its proof would age. Others may have filled the cap meanwhile.
-        let taken = self.cap.lock().take(Instant::now()).ok_or(WriteError::Outdated)?;
+        let taken =
+            self.deletion_limiter.lock().take(Instant::now()).ok_or(WriteError::Conflict)?;
         let outcome = writer.delete(node).await;
         // After any other failure, the Node may have been deleted all the same.
         match outcome {
-            Err(WriteError::Outdated) => self.cap.lock().give_back(taken),
-            _ => self.cap.lock().spend(taken, Instant::now()),
+            Err(WriteError::Conflict) => self.deletion_limiter.lock().give_back(taken),
+            _ => self.deletion_limiter.lock().spend(taken, Instant::now()),
         }
         outcome.inspect(|()| self.evaluator.nodes.remove(&node.name, &node.uid))
     }

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::teller::{Teller, Told};
+use super::recorder::{Recorder, Reported};
 use super::{Outcome, WriteError};
-use crate::domain::{Code, Node, Roster, State, keys};
-use crate::kubernetes::Nodes;
+use crate::domain::{Code, Node, NodeIndex, NodeState, keys};
+use crate::kubernetes::NodeStore;
 use crate::metrics::Metrics;
 use crate::policy::Timers;
 
@@ -17,7 +17,7 @@ const FIRST_RETRY: Duration = Duration::from_millis(20);
 /// With that many doublings, the pause is about ten seconds.
 const MOST_DOUBLINGS: u32 = 9;
 
-pub struct Queue {
+pub struct WorkQueue {
     entries: BTreeMap<Arc<str>, Entry>,
     due: BTreeSet<(Instant, Arc<str>)>,
     /// Earlier than any other time in the queue.
@@ -29,15 +29,15 @@ pub struct Queue {
 struct Entry {
     uid: String,
     timers: Timers,
-    told: Told,
-    state: State,
+    reported: Reported,
+    state: NodeState,
     held: Box<[Code]>,
     due: Option<Instant>,
     is_running: bool,
     failures: u32,
 }
 
-impl Queue {
+impl WorkQueue {
     pub fn new(resync: Duration) -> Self {
         Self { entries: BTreeMap::new(), due: BTreeSet::new(), front: Instant::now(), resync }
     }
@@ -66,7 +66,7 @@ impl Queue {
     }
 
     /// Takes the foremost Node, unless it is gone.
-    pub fn start(&mut self, nodes: &Nodes) -> Option<(Arc<Node>, Timers)> {
+    pub fn start(&mut self, nodes: &NodeStore) -> Option<(Arc<Node>, Timers)> {
         let (_, name) = self.due.pop_first()?;
         let Some(node) = nodes.get(&name) else {
             self.entries.remove(&name);
@@ -81,15 +81,16 @@ impl Queue {
         Some((node, entry.timers.clone()))
     }
 
-    pub fn finish(&mut self, outcome: Outcome, teller: &Teller) {
+    pub fn finish(&mut self, outcome: Outcome, recorder: &Recorder) {
         let Some(entry) = self.entries.get_mut(&outcome.node.name) else { return };
-        teller.tell(&outcome, &mut entry.told);
+        recorder.record(&outcome, &mut entry.reported);
         let Outcome { node, decision, stored } = outcome;
         let now = Instant::now();
-        let mut next =
-            decision.wake.map_or(now + self.resync, |wake| (now + self.resync).min(wake.into()));
+        let mut next = decision
+            .requeue_at
+            .map_or(now + self.resync, |requeue_at| (now + self.resync).min(requeue_at.into()));
         if let Err(error) = &stored {
-            let least = if matches!(error, WriteError::Outdated) { 0 } else { 3 };
+            let least = if matches!(error, WriteError::Conflict) { 0 } else { 3 };
             next = now + FIRST_RETRY * (1 << entry.failures.clamp(least, MOST_DOUBLINGS));
         }
         entry.failures = if stored.is_ok() { 0 } else { entry.failures.saturating_add(1) };
@@ -99,10 +100,10 @@ impl Queue {
         self.schedule(&node.name, next);
     }
 
-    pub fn take_census(&self, roster: &Roster, metrics: &Metrics) {
+    pub fn update_gauges(&self, node_index: &NodeIndex, metrics: &Metrics) {
         let (mut states, mut held) = (BTreeMap::new(), BTreeMap::new());
         // Both are in the order of the names, so one pass pairs them.
-        let mut present = roster.nodes().peekable();
+        let mut present = node_index.nodes().peekable();
         for (name, entry) in &self.entries {
             while present.next_if(|node| node.name < *name).is_some() {}
             if present.peek().is_some_and(|node| node.name == *name) {
@@ -110,6 +111,6 @@ impl Queue {
                 entry.held.iter().for_each(|code| *held.entry(*code).or_default() += 1);
             }
         }
-        metrics.census(&states, &held);
+        metrics.set_node_gauges(&states, &held);
     }
 }

@@ -9,15 +9,15 @@ use kube::{Api, Client};
 use serde_json::{Value, json};
 
 use crate::domain::{Node, Reason, differences, keys};
-use crate::kubernetes::{self, Events, Nodes, Term, Watched, call};
-use crate::settings::Rules;
+use crate::kubernetes::{self, Events, Leadership, NodeStore, PartialNode, call};
+use crate::settings::PolicySettings;
 
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
     #[error("something changed since the decision")]
-    Outdated,
+    Conflict,
     #[error("this replica can no longer be sure that it leads")]
-    Deposed,
+    NotLeader,
     #[error("{0}")]
     Failed(String),
 }
@@ -41,12 +41,12 @@ pub trait Writer: Send + Sync {
     fn announce(&self, node: &Node, reason: &Reason);
 }
 
-/// The addresses go before the taint. Either patch can fail alone, so each has its own records.
+/// The addresses go before the taint. Either patch can fail alone, so each has its own annotations.
 pub async fn patch(
     writer: &dyn Writer,
     before: &Node,
     after: &Node,
-    nodes: &Nodes,
+    nodes: &NodeStore,
 ) -> Result<(), WriteError> {
     let mut annotations = differences(&before.annotations, &after.annotations);
     let mut patches = Vec::new();
@@ -83,26 +83,31 @@ pub async fn patch(
 }
 
 pub struct ApiWriter {
-    api: Api<Watched>,
-    rules: Arc<Rules>,
-    term: Term,
+    api: Api<PartialNode>,
+    policy: Arc<PolicySettings>,
+    leadership: Leadership,
     events: Events,
 }
 
 impl ApiWriter {
-    pub fn new(client: Client, rules: Arc<Rules>, term: Term, events: Events) -> Self {
-        Self { api: Api::all(client), rules, term, events }
+    pub fn new(
+        client: Client,
+        policy: Arc<PolicySettings>,
+        leadership: Leadership,
+        events: Events,
+    ) -> Self {
+        Self { api: Api::all(client), policy, leadership, events }
     }
 
     async fn fenced<T>(
         &self,
         write: impl Future<Output = kube::Result<T>>,
     ) -> Result<T, WriteError> {
-        if !self.term.is_certain() {
-            return Err(WriteError::Deposed);
+        if !self.leadership.is_certain() {
+            return Err(WriteError::NotLeader);
         }
         call(write).await.map_err(|error: kubernetes::Error| match error.status {
-            Some(404 | 409) => WriteError::Outdated,
+            Some(404 | 409) => WriteError::Conflict,
             _ => WriteError::Failed(error.to_string()),
         })
     }
@@ -125,7 +130,7 @@ impl Writer for ApiWriter {
                 Part::Main => self.fenced(self.api.patch(name, &params, &patch)).await,
                 Part::Status => self.fenced(self.api.patch_status(name, &params, &patch)).await,
             };
-            Ok(stored?.into_node(&self.rules.settings))
+            Ok(stored?.into_node(&self.policy.settings))
         })
     }
 

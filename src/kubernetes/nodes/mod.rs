@@ -10,16 +10,16 @@ use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use tokio::sync::{Notify, SetOnce};
 use tokio::time::Instant;
 
-pub use wire::{Parsed, Shape, Watched};
+pub use wire::{NodeJson, PartialNode, Shape};
 
-use crate::domain::{Node, Roster};
+use crate::domain::{Node, NodeIndex};
 use crate::metrics::Metrics;
 
 #[derive(Clone)]
-pub struct Nodes(Arc<Store>);
+pub struct NodeStore(Arc<Store>);
 
 struct Store {
-    roster: RwLock<Roster>,
+    node_index: RwLock<NodeIndex>,
     synced: SetOnce<()>,
     /// The names of Nodes that changed in a way that policy can see. A follower never takes them.
     changed: Mutex<BTreeSet<Arc<str>>>,
@@ -29,10 +29,10 @@ struct Store {
     metrics: Metrics,
 }
 
-impl Nodes {
+impl NodeStore {
     pub fn new(metrics: Metrics) -> Self {
         Self(Arc::new(Store {
-            roster: RwLock::default(),
+            node_index: RwLock::default(),
             synced: SetOnce::new(),
             changed: Mutex::default(),
             signal: Notify::new(),
@@ -41,12 +41,12 @@ impl Nodes {
         }))
     }
 
-    pub fn roster(&self) -> RwLockReadGuard<'_, Roster> {
-        self.0.roster.read()
+    pub fn node_index(&self) -> RwLockReadGuard<'_, NodeIndex> {
+        self.0.node_index.read()
     }
 
     pub fn get(&self, name: &str) -> Option<Arc<Node>> {
-        self.roster().get(name).cloned()
+        self.node_index().get(name).cloned()
     }
 
     pub fn is_synced(&self) -> bool {
@@ -78,8 +78,8 @@ impl Nodes {
     }
 
     fn put_if(&self, node: Node, accept: impl FnOnce(Option<&Node>, &Node) -> bool) {
-        let mut roster = self.0.roster.write();
-        let known = roster.get(&node.name).cloned();
+        let mut node_index = self.0.node_index.write();
+        let known = node_index.get(&node.name).cloned();
         if !accept(known.as_deref(), &node) {
             return;
         }
@@ -88,7 +88,7 @@ impl Nodes {
         if is_news {
             self.count_if_missed(&node, known.is_none_or(|known| known.uid != node.uid));
         }
-        roster.put(node, Instant::now().into_std());
+        node_index.put(node, Instant::now().into_std());
         if is_news {
             self.0.changed.lock().insert(name);
             self.0.signal.notify_one();
@@ -109,9 +109,9 @@ impl Nodes {
 
     /// Forgets the Node, unless another has taken its name.
     pub fn remove(&self, name: &str, uid: &str) {
-        let mut roster = self.0.roster.write();
-        if roster.get(name).is_some_and(|known| known.uid == uid) {
-            roster.remove(name);
+        let mut node_index = self.0.node_index.write();
+        if node_index.get(name).is_some_and(|known| known.uid == uid) {
+            node_index.remove(name);
             self.0.changed.lock().remove(name);
             self.0.born_unbound.lock().remove(name);
             self.0.signal.notify_one();

@@ -7,7 +7,7 @@ use futures::StreamExt;
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client};
 
-use super::{Nodes, Watched};
+use super::{NodeStore, PartialNode};
 use crate::kubernetes::Error;
 use crate::settings::Settings;
 
@@ -16,11 +16,11 @@ const PAGE: u32 = 100;
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 
-impl Nodes {
+impl NodeStore {
     /// Never returns. `on_fault` hears of each failure that differs from the last.
     pub async fn watch(&self, client: Client, settings: &Settings, mut on_fault: impl FnMut(&str)) {
         let config = watcher::Config::default().page_size(PAGE);
-        let mut events = watcher::watcher(Api::<Watched>::all(client), config).boxed();
+        let mut events = watcher::watcher(Api::<PartialNode>::all(client), config).boxed();
         let mut listed = BTreeSet::new();
         let (mut last_fault, mut pause) = (None, FIRST_PAUSE);
         while let Some(event) = events.next().await {
@@ -38,7 +38,7 @@ impl Nodes {
                 Ok(Event::InitDone) => {
                     let listed = std::mem::take(&mut listed);
                     let gone: Vec<_> = self
-                        .roster()
+                        .node_index()
                         .nodes()
                         .filter(|it| !listed.contains(&it.name))
                         .cloned()
@@ -48,7 +48,7 @@ impl Nodes {
                 }
                 Ok(Event::Apply(watched)) => {
                     let node = watched.into_node(settings);
-                    // Another release may bind it, and that is no miss of ours.
+                    // Another installation may bind it, and that is no miss of ours.
                     if node.is_ignored(settings) {
                         self.0.born_unbound.lock().remove(&node.name);
                     }

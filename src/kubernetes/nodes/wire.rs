@@ -14,7 +14,7 @@ use crate::domain::{Address, Node, Taint, Uuid, keys};
 use crate::settings::Settings;
 
 #[derive(Clone, Debug, Deserialize)]
-pub struct Parsed {
+pub struct NodeJson {
     metadata: Metadata,
     spec: Option<Spec>,
     status: Option<Status>,
@@ -72,7 +72,7 @@ pub struct Shape {
     pub annotation_bytes: usize,
 }
 
-impl Parsed {
+impl NodeJson {
     pub fn shape(&self) -> Shape {
         let annotations = self.metadata.annotations.iter().flatten();
         Shape {
@@ -117,27 +117,27 @@ fn tight<T>(list: Option<Vec<T>>) -> Vec<T> {
 
 /// A Node as kube's client and watcher want it.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(from = "Parsed")]
-pub struct Watched {
+#[serde(from = "NodeJson")]
+pub struct PartialNode {
     meta: ObjectMeta,
-    parsed: Parsed,
+    parsed: NodeJson,
 }
 
-impl From<Parsed> for Watched {
-    fn from(parsed: Parsed) -> Self {
+impl From<NodeJson> for PartialNode {
+    fn from(parsed: NodeJson) -> Self {
         let Metadata { name, resource_version, .. } = &parsed.metadata;
         let (name, resource_version) = (name.clone(), resource_version.clone());
         Self { meta: ObjectMeta { name, resource_version, ..ObjectMeta::default() }, parsed }
     }
 }
 
-impl Watched {
+impl PartialNode {
     pub fn into_node(self, settings: &Settings) -> Node {
         self.parsed.into_node(settings)
     }
 }
 
-impl Resource for Watched {
+impl Resource for PartialNode {
     type DynamicType = ();
     type Scope = ClusterResourceScope;
 

@@ -11,7 +11,7 @@ use crate::domain::GuestId;
 use crate::model::site::{Disk, Flavour, Kubelet, Machine, Pve};
 use crate::model::truth::Truth;
 
-/// Admission trusts a listing's "running", which can be 20 s old, unless it sees a twin. So a copy
+/// Admission trusts a listing's "running", which can be 20 s old, unless it sees a duplicate. So a copy
 /// that the token cannot see must take at least this long from power-on to registering.
 const BOOT_OF_A_COPY: u64 = 25;
 

@@ -1,7 +1,7 @@
 use super::*;
 
 fn running() -> Scene {
-    Scene::new().with_guest(101, Listed::Running, config(Some(UUID)))
+    Scene::new().with_guest(101, ListedStatus::Running, config(Some(UUID)))
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn a_size_that_came_from_the_snapshot_is_corrected_later() {
     for binding in [None, Some(void)] {
         let mut outage = Scene { live_config: Some(Fact::Unknown("timeout".into())), ..running() };
         let resized = GuestConfig { cpus: Some(6), ..config(Some(UUID)) };
-        let mut scene = Scene::new().with_guest(101, Listed::Running, resized);
+        let mut scene = Scene::new().with_guest(101, ListedStatus::Running, resized);
         scene.node = outage.register().applied_to(&outage.node);
         scene.node.annotations.extend(binding.map(|it| (keys::BINDING.into(), it.encode())));
         let node = scene.reconcile_after(0).applied_to(&scene.node);
@@ -53,7 +53,7 @@ fn a_size_that_came_from_the_snapshot_is_corrected_later() {
 }
 
 #[test]
-fn a_place_that_came_from_a_twin_in_another_region_is_corrected_later() {
+fn a_place_that_came_from_a_duplicate_in_another_region_is_corrected_later() {
     let place_after = |region: &str| {
         let mut scene = running();
         scene.other_regions.push("west".into());
@@ -82,18 +82,18 @@ fn provider_id_waits_for_the_first_scan() {
 fn a_live_reading_overrules_the_snapshot() {
     let successor = Fact::Live(Some(Arc::new(config(Some(OTHER_UUID)))));
     let decision = Scene { live_config: Some(successor), ..running() }.register();
-    assert_eq!((decision.state, decision.changes.len()), (State::Unmatched, 0));
+    assert_eq!((decision.state, decision.changes.len()), (NodeState::Unmatched, 0));
 }
 
 #[test]
 fn an_incomplete_search_is_not_absence() {
-    let mut scene = Scene { coverage: Fact::Unknown("595".into()), ..Scene::new() };
+    let mut scene = Scene { search_result: Fact::Unknown("595".into()), ..Scene::new() };
     scene.node.taints.push(Taint { key: keys::UNINITIALIZED.into(), ..Taint::default() });
     for seconds in [0, 3600] {
         let decision = scene.reconcile_after(seconds);
-        assert_eq!((decision.state, decision.changes.len()), (State::Unknown, 0));
+        assert_eq!((decision.state, decision.changes.len()), (NodeState::Unknown, 0));
     }
-    scene.coverage = Fact::Live(());
+    scene.search_result = Fact::Live(());
     assert_eq!(scene.reconcile_after(0).changes, []);
     assert_eq!(scene.reconcile_after(120).applied_to(&scene.node).taints, []);
 }
@@ -102,9 +102,9 @@ fn an_incomplete_search_is_not_absence() {
 fn a_silent_holder_keeps_its_guest_for_the_grace() {
     let mut scene = running();
     let holder = Node { name: "w0".into(), created: Some(1), ..running().bound_to(101).node };
-    scene.roster.put(holder, scene.now);
+    scene.node_index.put(holder, scene.now);
     assert!(holds(&scene.reconcile_after(59), Code::GuestHeld));
-    assert_eq!(scene.reconcile_after(1).state, State::Bound);
+    assert_eq!(scene.reconcile_after(1).state, NodeState::Bound);
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn the_younger_of_two_holders_loses_all_that_we_wrote() {
     scene.node = Node { created: Some(2), ..scene.register().applied_to(&scene.node) };
     scene.node.taints.push(Taint { key: keys::SHUTDOWN.into(), ..Taint::default() });
     let older = Node { name: "w0".into(), created: Some(1), ready: true, ..scene.node.clone() };
-    scene.roster.put(older, scene.now);
+    scene.node_index.put(older, scene.now);
     let node = scene.reconcile_after(0).applied_to(&scene.node);
     assert_eq!((node.labels.len(), node.annotations.len(), node.taints.len()), (0, 0, 0));
 }

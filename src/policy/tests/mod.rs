@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::*;
 use crate::domain::*;
-use crate::settings::{Rules, Settings};
+use crate::settings::{PolicySettings, Settings};
 
 const UUID: &str = "3f0c9a52-7b1e-4c55-9d20-6a8e41b7c903";
 const OTHER_UUID: &str = "11111111-2222-4333-8444-555555555555";
@@ -25,15 +25,15 @@ fn config(uuid: Option<&str>) -> GuestConfig {
 
 /// One Node and one cluster. Live reads agree with the snapshot unless a field says otherwise.
 struct Scene {
-    rules: Rules,
+    policy: PolicySettings,
     node: Node,
-    cluster: ClusterView,
+    cluster: ClusterSnapshot,
     /// Configured, and not listed yet.
     other_regions: Vec<Region>,
-    roster: Roster,
-    coverage: Fact<()>,
-    occupant: Fact<Occupant>,
-    lease: Fact<Option<Heartbeat>>,
+    node_index: NodeIndex,
+    search_result: Fact<()>,
+    vmid_use: Fact<VmidUse>,
+    lease: Fact<Option<LeaseRenewal>>,
     live_config: Option<Fact<Option<Arc<GuestConfig>>>>,
     capped_until: Option<Instant>,
     timers: Timers,
@@ -44,16 +44,20 @@ struct Scene {
 
 impl Scene {
     fn new() -> Self {
-        let mut cluster = ClusterView::default();
+        let mut cluster = ClusterSnapshot::default();
         (cluster.health, cluster.scanned) = (Health::Up, true);
         Self {
-            rules: Rules { settings: Settings::default(), cloud_node: true, lifecycle: true },
+            policy: PolicySettings {
+                settings: Settings::default(),
+                cloud_node: true,
+                lifecycle: true,
+            },
             node: Node { name: "w1".into(), system_uuid: Uuid::parse(UUID), ..Node::default() },
             cluster,
             other_regions: Vec::new(),
-            roster: Roster::default(),
-            coverage: Fact::Live(()),
-            occupant: Fact::Live(Occupant::Free),
+            node_index: NodeIndex::default(),
+            search_result: Fact::Live(()),
+            vmid_use: Fact::Live(VmidUse::Free),
             lease: Fact::Live(None),
             live_config: None,
             capped_until: None,
@@ -63,8 +67,11 @@ impl Scene {
         }
     }
 
-    fn with_guest(mut self, vmid: u32, status: Listed, config: GuestConfig) -> Self {
-        self.cluster.put_row(vmid, Row { host: config.host.clone(), status, ..Row::default() });
+    fn with_guest(mut self, vmid: u32, status: ListedStatus, config: GuestConfig) -> Self {
+        self.cluster.put_listed(
+            vmid,
+            ListedGuest { host: config.host.clone(), status, ..ListedGuest::default() },
+        );
         self.cluster.put_config(vmid, Arc::new(config));
         self
     }
@@ -79,35 +86,35 @@ impl Scene {
         self.now += Duration::from_secs(seconds);
         let (timers, capped_until) = (self.timers.clone(), self.capped_until);
         let decision =
-            self.decide(Occasion::Reconcile { timers: &timers, capped_until, dry_run: false });
+            self.decide(Trigger::Reconcile { timers: &timers, capped_until, dry_run: false });
         self.timers = decision.timers.clone();
         decision
     }
 
     fn register(&mut self) -> Decision {
-        self.decide(Occasion::Admission(Review {
+        self.decide(Trigger::Admission(Review {
             old: None,
             through_status: false,
             by_kubelet: true,
         }))
     }
 
-    fn decide(&mut self, occasion: Occasion) -> Decision {
+    fn decide(&mut self, trigger: Trigger) -> Decision {
         let mut snapshot = Snapshot { clusters: [("lab".into(), self.cluster.clone())].into() };
         snapshot
             .clusters
-            .extend(self.other_regions.iter().map(|it| (it.clone(), ClusterView::default())));
+            .extend(self.other_regions.iter().map(|it| (it.clone(), ClusterSnapshot::default())));
         let (mut facts, now) = (Facts::default(), self.now);
         self.asked.clear();
         loop {
             let world = World {
                 snapshot: &snapshot,
-                roster: &self.roster,
+                node_index: &self.node_index,
                 facts: &facts,
                 started: now,
                 now,
             };
-            match decide(&Input { node: &self.node, occasion, rules: &self.rules }, &world) {
+            match decide(&Input { node: &self.node, trigger, policy: &self.policy }, &world) {
                 Step::Done(decision) => return *decision,
                 Step::Ask(needs) => {
                     needs.into_iter().for_each(|need| self.answer(need, &mut facts))
@@ -122,8 +129,8 @@ impl Scene {
         let guest = |id: &GuestId| &self.cluster.guests()[&id.vmid];
         match need {
             Need::Search { relist } => {
-                let clusters = [("lab".into(), self.coverage.clone())].into();
-                facts.search = Some(Coverage { relisted: relist, clusters });
+                let clusters = [("lab".into(), self.search_result.clone())].into();
+                facts.search = Some(SearchResult { relisted: relist, clusters });
             }
             Need::Config(id) => {
                 let fact =
@@ -131,12 +138,12 @@ impl Scene {
                 facts.configs.insert(id, fact);
             }
             Need::Power(id) => {
-                let is_on = guest(&id).row.status == Listed::Running;
+                let is_on = guest(&id).listed.status == ListedStatus::Running;
                 facts
                     .power
                     .insert(id, Fact::Live(if is_on { Power::Running } else { Power::Stopped }));
             }
-            Need::Occupant(id) => facts.occupants.extend([(id, self.occupant.clone())]),
+            Need::VmidUse(id) => facts.vmid_uses.extend([(id, self.vmid_use.clone())]),
             Need::Agent(id) => facts.agents.extend([(id, Fact::Unknown("no agent".into()))]),
             Need::KubeletLease => facts.kubelet_lease = Some(self.lease.clone()),
             Need::OtherControllers => facts.other_controllers = Some(Fact::Live(Vec::new())),

@@ -1,4 +1,4 @@
-//! The quick look at a review. The benchmark compiles this file too, so it imports nothing of ours.
+//! The cheap first parse of a review. The benchmark compiles this file too, so it imports nothing of ours.
 
 use std::borrow::Cow;
 
@@ -13,7 +13,7 @@ pub struct Envelope<R> {
 /// Just enough of a review to tell that most updates need nothing, with no copy made.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Glance<'a> {
+pub struct Prefilter<'a> {
     #[serde(borrow)]
     uid: Cow<'a, str>,
     #[serde(borrow)]
@@ -79,8 +79,8 @@ impl<'a> Outline<'a> {
     }
 }
 
-impl<'a> Glance<'a> {
-    pub fn at(body: &'a [u8]) -> serde_json::Result<Self> {
+impl<'a> Prefilter<'a> {
+    pub fn parse(body: &'a [u8]) -> serde_json::Result<Self> {
         let Envelope::<Self> { request } = serde_json::from_slice(body)?;
         Ok(request)
     }

@@ -6,13 +6,13 @@ use tokio::time::Instant;
 
 const WINDOW: Duration = Duration::from_secs(60);
 
-pub struct Cap {
+pub struct DeletionLimiter {
     most: usize,
     /// Oldest first.
     taken: Vec<Instant>,
 }
 
-impl Cap {
+impl DeletionLimiter {
     pub fn new(per_minute: u32) -> Self {
         Self { most: per_minute as usize, taken: Vec::new() }
     }
@@ -45,20 +45,22 @@ mod tests {
 
     #[test]
     fn the_window_slides() {
-        let (mut cap, start) = (Cap::new(2), Instant::now());
+        let (mut deletion_limiter, start) = (DeletionLimiter::new(2), Instant::now());
         let at = |seconds| start + Duration::from_secs(seconds);
-        let taken = [0, 30, 59, 60, 61, 90].map(|seconds| cap.take(at(seconds)).is_some());
+        let taken =
+            [0, 30, 59, 60, 61, 90].map(|seconds| deletion_limiter.take(at(seconds)).is_some());
         assert_eq!(taken, [true, true, false, true, false, true]);
-        assert_eq!(cap.full_until(at(91)), Some(at(120)));
-        cap.give_back(at(90));
-        assert_eq!(cap.full_until(at(91)), None);
+        assert_eq!(deletion_limiter.full_until(at(91)), Some(at(120)));
+        deletion_limiter.give_back(at(90));
+        assert_eq!(deletion_limiter.full_until(at(91)), None);
     }
 
     #[test]
     fn a_slow_deletion_counts_from_its_answer() {
-        let (mut cap, start) = (Cap::new(1), Instant::now());
-        let (taken, answered) = (cap.take(start).unwrap(), start + Duration::from_secs(3));
-        cap.spend(taken, answered);
-        assert_eq!(cap.full_until(start + WINDOW), Some(answered + WINDOW));
+        let (mut deletion_limiter, start) = (DeletionLimiter::new(1), Instant::now());
+        let (taken, answered) =
+            (deletion_limiter.take(start).unwrap(), start + Duration::from_secs(3));
+        deletion_limiter.spend(taken, answered);
+        assert_eq!(deletion_limiter.full_until(start + WINDOW), Some(answered + WINDOW));
     }
 }

@@ -1,4 +1,4 @@
-//! Tells each change and each refusal once: in the log, as an Event and in the metrics.
+//! Reports each change and each refusal once: in the log, as an Event and in the metrics.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
@@ -16,27 +16,27 @@ const MOST_REMEMBERED: usize = 64;
 
 /// What was said of one Node, as hashes, and when each last applied.
 #[derive(Default)]
-pub struct Told(Vec<(u64, Instant)>);
+pub struct Reported(Vec<(u64, Instant)>);
 
-pub struct Teller {
+pub struct Recorder {
     writer: Option<Arc<dyn Writer>>,
     metrics: Metrics,
     memory: Duration,
 }
 
-impl Teller {
+impl Recorder {
     pub fn new(writer: Option<Arc<dyn Writer>>, metrics: Metrics, resync: Duration) -> Self {
         Self { writer, metrics, memory: SHORTEST_MEMORY.max(resync * 2) }
     }
 
-    pub fn tell(&self, outcome: &Outcome, told: &mut Told) {
+    pub fn record(&self, outcome: &Outcome, reported: &mut Reported) {
         let Outcome { node, decision, stored } = outcome;
         let guest = decision.guest.as_ref().map(|guest| guest.id.clone());
         let vmid = guest.or_else(|| node.claimed_guest()).map(|id| id.vmid);
-        told.0.retain(|(_, at)| at.elapsed() < self.memory);
+        reported.0.retain(|(_, at)| at.elapsed() < self.memory);
         match stored {
             Ok(()) if self.writer.is_none() => {
-                for reason in decision.reasons().into_iter().filter(|it| told.is_news(it)) {
+                for reason in decision.reasons().into_iter().filter(|it| reported.is_news(it)) {
                     self.say(node, vmid, reason, "dry run, not done: ");
                 }
             }
@@ -47,16 +47,16 @@ impl Teller {
                 }
                 decision.deletes().into_iter().for_each(|evidence| self.metrics.deletion(evidence));
             }
-            Err(WriteError::Outdated) => tracing::debug!(node = &*node.name, "deciding again"),
+            Err(WriteError::Conflict) => tracing::debug!(node = &*node.name, "deciding again"),
             Err(error) => {
                 self.metrics.write_error();
-                if told.is_news(error.to_string()) {
+                if reported.is_news(error.to_string()) {
                     tracing::warn!(node = &*node.name, vmid, "cannot write the Node: {error}");
                 }
             }
         }
         let held = decision.held.iter().filter(|it| it.code.severity() != Severity::Quiet);
-        for reason in held.take(MOST_REMEMBERED / 2).filter(|it| told.is_news(it)) {
+        for reason in held.take(MOST_REMEMBERED / 2).filter(|it| reported.is_news(it)) {
             if reason.code.holds_back_deletion() {
                 self.metrics.deletion_held(reason.code);
             }
@@ -81,7 +81,7 @@ impl Teller {
     }
 }
 
-impl Told {
+impl Reported {
     fn is_news(&mut self, what: impl Hash) -> bool {
         let mut hasher = DefaultHasher::new();
         what.hash(&mut hasher);

@@ -32,7 +32,7 @@ pub fn from_later_release(node: &Node) -> bool {
     struct Header {
         version: u32,
     }
-    let stored = keys::RECORDS.iter().filter_map(|key| node.annotation(key));
+    let stored = keys::OWN_ANNOTATIONS.iter().filter_map(|key| node.annotation(key));
     stored
         .filter_map(|text| serde_json::from_str::<Header>(text).ok())
         .any(|it| it.version > VERSION)

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use futures::{StreamExt, stream};
 use serde::Serialize;
 
-use super::Survey;
-use crate::domain::{Code, Node, Reason, Region, State, keys};
-use crate::policy::{Change, Decision, Occasion, Report};
+use super::LiveState;
+use crate::domain::{Code, Node, NodeState, Reason, Region, keys};
+use crate::policy::{Change, Decision, Trace, Trigger};
 use crate::util::printable;
 
 /// Nodes that wait for a new listing share it, and Proxmox has its own limit.
@@ -18,22 +18,22 @@ const MOST_ROUNDS: usize = 6;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Forecast {
+pub struct NodePlan {
     pub name: Arc<str>,
-    pub state: State,
-    pub guest: Option<Whereabouts>,
+    pub state: NodeState,
+    pub guest: Option<GuestSummary>,
     pub now: Stage,
     pub after_grace: Stage,
     /// The reasoning about the Node as it is stored.
     #[serde(skip)]
-    pub report: Option<Report>,
+    pub trace: Option<Trace>,
     /// Whether time alone may change the decision.
     #[serde(skip)]
     is_waiting: bool,
 }
 
 #[derive(Serialize)]
-pub struct Whereabouts {
+pub struct GuestSummary {
     pub region: Region,
     pub vmid: u32,
     /// `None` for a guest that the Node names, but that was not found.
@@ -43,12 +43,12 @@ pub struct Whereabouts {
 
 #[derive(Default, Serialize)]
 pub struct Stage {
-    pub changes: Vec<Step>,
+    pub changes: Vec<PlannedChange>,
     pub held: Vec<Reason>,
 }
 
 #[derive(Serialize)]
-pub struct Step {
+pub struct PlannedChange {
     pub action: Action,
     pub key: Option<String>,
     pub value: Option<String>,
@@ -72,28 +72,28 @@ pub enum Action {
     Delete,
 }
 
-/// Leaves the evaluator's Nodes as they would end up, so that each sees what its rivals became.
-pub async fn forecast(survey: &Survey, names: BTreeSet<Arc<str>>) -> Vec<Forecast> {
-    let blank = |name: Arc<str>| (name.clone(), Forecast { name, ..Forecast::default() });
+/// Leaves the evaluator's Nodes as they would end up, so that each sees what the other claimants became.
+pub async fn plan_nodes(live_state: &LiveState, names: BTreeSet<Arc<str>>) -> Vec<NodePlan> {
+    let blank = |name: Arc<str>| (name.clone(), NodePlan { name, ..NodePlan::default() });
     let mut all: BTreeMap<_, _> = names.iter().cloned().map(blank).collect();
-    settle(survey, &mut all, names, false).await;
-    for forecast in all.values_mut() {
-        forecast.after_grace.held.clone_from(&forecast.now.held);
+    settle(live_state, &mut all, names, false).await;
+    for plan in all.values_mut() {
+        plan.after_grace.held.clone_from(&plan.now.held);
     }
     let waiting = all.values().filter(|it| it.is_waiting).map(|it| it.name.clone()).collect();
-    settle(survey, &mut all, waiting, true).await;
+    settle(live_state, &mut all, waiting, true).await;
     all.into_values().collect()
 }
 
 async fn settle(
-    survey: &Survey,
-    all: &mut BTreeMap<Arc<str>, Forecast>,
+    live_state: &LiveState,
+    all: &mut BTreeMap<Arc<str>, NodePlan>,
     mut due: BTreeSet<Arc<str>>,
     waited: bool,
 ) {
-    let evaluator = &survey.evaluator;
+    let evaluator = &live_state.evaluator;
     for _ in 0..MOST_ROUNDS {
-        let decisions = decide_each(survey, &due, waited).await;
+        let decisions = decide_each(live_state, &due, waited).await;
         due.clear();
         for (node, decision) in decisions {
             if decision.deletes().is_some() {
@@ -103,12 +103,12 @@ async fn settle(
             }
             if !decision.changes.is_empty() {
                 due.insert(node.name.clone());
-                let roster = evaluator.nodes.roster();
-                let rivals = decision.guest.iter().flat_map(|guest| roster.claiming(&guest.id));
-                due.extend(rivals.map(|rival| rival.node.name.clone()));
+                let node_index = evaluator.nodes.node_index();
+                let claims = decision.guest.iter().flat_map(|guest| node_index.claiming(&guest.id));
+                due.extend(claims.map(|other| other.node.name.clone()));
             }
-            if let Some(forecast) = all.get_mut(&node.name) {
-                forecast.take_in(&node, decision, waited);
+            if let Some(plan) = all.get_mut(&node.name) {
+                plan.take_in(&node, decision, waited);
             }
         }
         if due.is_empty() {
@@ -116,23 +116,23 @@ async fn settle(
         }
         // What becomes of a Node with no guest can depend on any other Node's binding.
         let unsettled =
-            all.values().filter(|it| !matches!(it.state, State::Bound | State::Ignored));
+            all.values().filter(|it| !matches!(it.state, NodeState::Bound | NodeState::Ignored));
         due.extend(unsettled.map(|it| it.name.clone()));
     }
 }
 
 async fn decide_each(
-    survey: &Survey,
+    live_state: &LiveState,
     names: &BTreeSet<Arc<str>>,
     waited: bool,
 ) -> Vec<(Arc<Node>, Decision)> {
-    let evaluator = &survey.evaluator;
+    let evaluator = &live_state.evaluator;
     let decide = async |node: Arc<Node>| {
-        let decision = evaluator.evaluate(&node, Occasion::Preview { waited }, None).await;
+        let decision = evaluator.evaluate(&node, Trigger::Preview { waited }, None).await;
         (node, decision)
     };
     let nodes = names.iter().filter_map(|name| evaluator.nodes.get(name));
-    let (progress, mut done) = ((survey.progress)("Deciding on Nodes"), 0);
+    let (progress, mut done) = ((live_state.progress)("Deciding on Nodes"), 0);
     let decisions = stream::iter(nodes).map(decide).buffer_unordered(AT_ONCE).inspect(|_| {
         done += 1;
         progress(done, names.len());
@@ -140,33 +140,33 @@ async fn decide_each(
     decisions.collect().await
 }
 
-impl Forecast {
+impl NodePlan {
     fn take_in(&mut self, node: &Node, decision: Decision, waited: bool) {
         if !waited {
             self.state = decision.state;
-            self.guest = whereabouts(node, &decision);
-            self.is_waiting = decision.wake.is_some() || !decision.held.is_empty();
+            self.guest = guest_summary(node, &decision);
+            self.is_waiting = decision.requeue_at.is_some() || !decision.held.is_empty();
         }
-        self.report.get_or_insert(decision.report);
+        self.trace.get_or_insert(decision.trace);
         let stage = if waited { &mut self.after_grace } else { &mut self.now };
         // Our own bookkeeping is no news to anybody.
         let changes = decision.changes.into_iter().filter(|(_, why)| why.code != Code::Recorded);
-        stage.changes.extend(changes.map(|(change, reason)| Step::new(change, reason)));
+        stage.changes.extend(changes.map(|(change, reason)| PlannedChange::new(change, reason)));
         stage.held = decision.held;
     }
 
     /// Each change, with when it comes.
-    pub fn steps(&self) -> impl Iterator<Item = (&'static str, &Step)> {
-        let now = self.now.changes.iter().map(|step| ("now", step));
-        now.chain(self.after_grace.changes.iter().map(|step| ("after the grace", step)))
+    pub fn changes(&self) -> impl Iterator<Item = (&'static str, &PlannedChange)> {
+        let now = self.now.changes.iter().map(|change| ("now", change));
+        now.chain(self.after_grace.changes.iter().map(|change| ("after the grace", change)))
     }
 }
 
-fn whereabouts(node: &Node, decision: &Decision) -> Option<Whereabouts> {
+fn guest_summary(node: &Node, decision: &Decision) -> Option<GuestSummary> {
     let found = decision.guest.as_ref();
-    let claimed = || node.claimed_guest().filter(|_| decision.state != State::Ignored);
+    let claimed = || node.claimed_guest().filter(|_| decision.state != NodeState::Ignored);
     let id = found.map(|guest| guest.id.clone()).or_else(claimed)?;
-    Some(Whereabouts {
+    Some(GuestSummary {
         region: printable(&id.region).into(),
         vmid: id.vmid,
         host: found.map(|guest| printable(&guest.host)),
@@ -174,7 +174,7 @@ fn whereabouts(node: &Node, decision: &Decision) -> Option<Whereabouts> {
     })
 }
 
-impl Step {
+impl PlannedChange {
     fn new(change: Change, reason: Reason) -> Self {
         let (action, key, value) = match change {
             Change::Bind(binding, _) => {

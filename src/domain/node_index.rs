@@ -7,26 +7,26 @@ use std::time::Instant;
 use super::{GuestId, Node, Uuid};
 
 #[derive(Clone, Debug, Default)]
-pub struct Roster {
-    members: BTreeMap<Arc<str>, Member>,
+pub struct NodeIndex {
+    entries: BTreeMap<Arc<str>, NodeEntry>,
     by_guest: BTreeSet<(GuestId, Arc<str>)>,
     by_uuid: BTreeSet<(Uuid, Arc<str>)>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Member {
+pub struct NodeEntry {
     pub node: Arc<Node>,
     /// When we first saw it not Ready.
     pub not_ready_since: Option<Instant>,
 }
 
-impl Roster {
+impl NodeIndex {
     pub fn get(&self, name: &str) -> Option<&Arc<Node>> {
-        self.members.get(name).map(|member| &member.node)
+        self.entries.get(name).map(|entry| &entry.node)
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
-        self.members.values().map(|member| &member.node)
+        self.entries.values().map(|entry| &entry.node)
     }
 
     pub fn put(&mut self, node: Node, now: Instant) {
@@ -36,27 +36,27 @@ impl Roster {
         self.by_guest.extend(node.claimed_guest().map(|id| (id, name.clone())));
         self.by_uuid.extend(node.system_uuid.map(|uuid| (uuid, name.clone())));
         let not_ready_since = (!node.ready).then_some(since);
-        self.members.insert(name, Member { node: Arc::new(node), not_ready_since });
+        self.entries.insert(name, NodeEntry { node: Arc::new(node), not_ready_since });
     }
 
-    pub fn remove(&mut self, name: &str) -> Option<Member> {
-        let (name, member) = self.members.remove_entry(name)?;
-        if let Some(id) = member.node.claimed_guest() {
+    pub fn remove(&mut self, name: &str) -> Option<NodeEntry> {
+        let (name, entry) = self.entries.remove_entry(name)?;
+        if let Some(id) = entry.node.claimed_guest() {
             self.by_guest.remove(&(id, name.clone()));
         }
-        if let Some(uuid) = member.node.system_uuid {
+        if let Some(uuid) = entry.node.system_uuid {
             self.by_uuid.remove(&(uuid, name));
         }
-        Some(member)
+        Some(entry)
     }
 
     /// The Nodes whose binding, or else providerID, names the guest.
-    pub fn claiming(&self, id: &GuestId) -> impl Iterator<Item = &Member> {
+    pub fn claiming(&self, id: &GuestId) -> impl Iterator<Item = &NodeEntry> {
         self.under(&self.by_guest, id.clone())
     }
 
     /// The Nodes that report this UUID, in either byte order.
-    pub fn reporting(&self, uuid: Uuid) -> impl Iterator<Item = &Member> {
+    pub fn reporting(&self, uuid: Uuid) -> impl Iterator<Item = &NodeEntry> {
         self.under(&self.by_uuid, uuid).chain(self.under(&self.by_uuid, uuid.swapped()))
     }
 
@@ -64,10 +64,10 @@ impl Roster {
         &'a self,
         index: &'a BTreeSet<(K, Arc<str>)>,
         key: K,
-    ) -> impl Iterator<Item = &'a Member> {
+    ) -> impl Iterator<Item = &'a NodeEntry> {
         index
             .range((key.clone(), Arc::default())..)
             .take_while(move |(other, _)| *other == key)
-            .filter_map(|(_, name)| self.members.get(name))
+            .filter_map(|(_, name)| self.entries.get(name))
     }
 }

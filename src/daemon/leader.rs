@@ -10,14 +10,14 @@ use tokio_util::sync::CancellationToken;
 use crate::controllers::node::{ApiWriter, Controller};
 use crate::domain::Fact;
 use crate::evaluate::Evaluator;
-use crate::kubernetes::{ApiLeases, Election, Events, INCUMBENT_LEASE, LIVE_LEASE};
+use crate::kubernetes::{ApiLeases, Events, LIVE_LEASE, LeaderElector, PROXMOX_CCM_LEASE};
 use crate::metrics::Metrics;
-use crate::settings::Rules;
+use crate::settings::PolicySettings;
 
 const LAST_EVENTS: Duration = Duration::from_secs(1);
 
 /// `lease` is a namespace and a name. A dry run has none, and must not keep a real leader out.
-pub async fn lead(
+pub async fn run(
     client: Client,
     lease: Option<(String, String)>,
     evaluator: Evaluator,
@@ -29,42 +29,42 @@ pub async fn lead(
         return;
     };
     let identity = identity();
-    let mut election = Election::new(client.clone(), &namespace, name, identity.clone());
+    let mut elector = LeaderElector::new(client.clone(), &namespace, name, identity.clone());
     let (events, sending) = Events::new(client.clone(), identity.clone());
     let sending = tokio::spawn(sending);
-    let terms = async {
+    let leading = async {
         // A replica that cannot see the Nodes would hold the Lease and do nothing.
         evaluator.nodes.synced().await;
         loop {
-            let term = election.win().await;
+            let leadership = elector.win().await;
             tracing::info!(identity, "became the leader");
             metrics.leading(true);
             let writer = ApiWriter::new(
                 client.clone(),
-                evaluator.rules.clone(),
-                term.clone(),
+                evaluator.policy.clone(),
+                leadership.clone(),
                 events.clone(),
             );
             let controller =
                 Controller::new(evaluator.clone(), Some(Arc::new(writer)), metrics.clone());
             tokio::select! {
                 biased;
-                () = election.hold(&term) => {}
+                () = elector.hold(&leadership) => {}
                 () = controller.run() => {}
             }
             tracing::warn!(identity, "lost the Lease, and stopped writing");
             metrics.leading(false);
         }
     };
-    stop.run_until_cancelled::<_>(terms).await;
+    stop.run_until_cancelled::<_>(leading).await;
     metrics.leading(false);
-    election.release().await;
+    elector.release().await;
     drop(events);
     // The log has what is not sent by then.
     let _ = timeout(LAST_EVENTS, sending).await;
 }
 
-/// A restarted container has its pod's name again, but must not inherit its term.
+/// A restarted container has its pod's name again, but must not inherit its leadership.
 fn identity() -> String {
     let name = std::env::var("POD_NAME").or_else(|_| std::env::var("HOSTNAME"));
     let name: String =
@@ -72,21 +72,26 @@ fn identity() -> String {
     format!("{name}_{:016x}", fastrand::u64(..))
 }
 
-pub async fn warn_of_incumbent(leases: Arc<ApiLeases>, rules: Arc<Rules>, metrics: Metrics) {
+pub async fn warn_of_proxmox_ccm(
+    leases: Arc<ApiLeases>,
+    policy: Arc<PolicySettings>,
+    metrics: Metrics,
+) {
     let mut was_running = false;
     loop {
         if let Fact::Live(controllers) = leases.controllers().await {
-            let is_running =
-                controllers.iter().any(|(name, age)| name == INCUMBENT_LEASE && *age < LIVE_LEASE);
+            let is_running = controllers
+                .iter()
+                .any(|(name, age)| name == PROXMOX_CCM_LEASE && *age < LIVE_LEASE);
             if is_running && !was_running {
                 tracing::warn!(
-                    "proxmox-cloud-controller-manager is running (Lease {INCUMBENT_LEASE}). It deletes a \
+                    "proxmox-cloud-controller-manager is running (Lease {PROXMOX_CCM_LEASE}). It deletes a \
                      not-Ready proxmox:// Node whose VM's name does not start with the Node's; uninstall it"
                 );
             }
-            metrics.incumbent_running(is_running);
+            metrics.proxmox_ccm_running(is_running);
             was_running = is_running;
         }
-        sleep(rules.settings.inventory.refresh_interval * 6).await;
+        sleep(policy.settings.inventory.refresh_interval * 6).await;
     }
 }

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep};
 
 use super::Progress;
 use crate::config::Config;
-use crate::domain::{ClusterView, Fact, Health, Heartbeat, Region};
+use crate::domain::{ClusterSnapshot, Fact, Health, LeaseRenewal, Region};
 use crate::evaluate::Evaluator;
 use crate::kubernetes::Leases;
 use crate::metrics::Metrics;
@@ -24,7 +24,7 @@ const FIRST_ANSWER: Duration = Duration::from_millis(8500);
 const LONGEST_NODE_LIST: Duration = Duration::from_secs(120);
 const LEASES_AT_ONCE: usize = 16;
 
-pub struct Survey {
+pub struct LiveState {
     pub evaluator: Evaluator,
     pub(super) progress: Progress,
     started: Instant,
@@ -38,7 +38,7 @@ pub struct RegionReport {
     pub error: Option<String>,
 }
 
-impl Survey {
+impl LiveState {
     /// Starts to read Proxmox, and returns when the Nodes are listed.
     pub async fn begin(
         config: &Config,
@@ -48,16 +48,16 @@ impl Survey {
     ) -> anyhow::Result<Self> {
         let (mut evaluator, leases) =
             Evaluator::connect(config, controllers, client, &Metrics::default())?;
-        evaluator.leases = Arc::new(Unhurried(leases, Semaphore::new(LEASES_AT_ONCE)));
+        evaluator.leases = Arc::new(ThrottledLeases(leases, Semaphore::new(LEASES_AT_ONCE)));
         let (inventory, started) = (evaluator.inventory.clone(), Instant::now());
         let scanning = JoinSet::from_iter([async move { inventory.run().await }]);
 
-        // The watch ends with the list, or it would undo the changes that a forecast assumes.
+        // The watch ends with the list, or it would undo the changes that a plan assumes.
         let (faults, mut fault) = mpsc::unbounded_channel();
-        let report = |fault: &str| drop(faults.send(fault.to_owned()));
+        let on_fault = |fault: &str| drop(faults.send(fault.to_owned()));
         tokio::select! {
             biased;
-            () = evaluator.nodes.watch(client.clone(), &config.settings, report) => {}
+            () = evaluator.nodes.watch(client.clone(), &config.settings, on_fault) => {}
             () = evaluator.nodes.synced() => {}
             Some(fault) = fault.recv() => bail!("{fault}"),
             () = sleep(LONGEST_NODE_LIST) => bail!("the Nodes were not listed within {LONGEST_NODE_LIST:?}"),
@@ -72,12 +72,12 @@ impl Survey {
             () = self.show_progress() => {}
         }
         let snapshot = self.evaluator.inventory.snapshot();
-        let report = |(region, view): (&Region, &ClusterView)| RegionReport {
+        let trace = |(region, view): (&Region, &ClusterSnapshot)| RegionReport {
             region: region.clone(),
             guests: view.guests().len(),
             error: fault(view).map(|why| format!("cannot read region {region}: {why}")),
         };
-        let regions: Vec<_> = snapshot.clusters.iter().map(report).collect();
+        let regions: Vec<_> = snapshot.clusters.iter().map(trace).collect();
         let errors: Option<Vec<_>> = regions.iter().map(|it| it.error.as_deref()).collect();
         match errors {
             Some(all) => bail!("{}. `proxmox-node-webhook doctor` says more", all.join("; ")),
@@ -101,7 +101,7 @@ impl Survey {
     }
 }
 
-fn fault(view: &ClusterView) -> Option<String> {
+fn fault(view: &ClusterSnapshot) -> Option<String> {
     match &view.health {
         Health::Up => None,
         Health::Starting => Some(format!("no URL answered within {FIRST_ANSWER:?}")),
@@ -120,10 +120,10 @@ pub fn ensure_complete(regions: &[RegionReport]) -> anyhow::Result<()> {
 }
 
 /// Many Nodes are evaluated at once so that they share listings, which must not flood the API server.
-struct Unhurried(Arc<dyn Leases>, Semaphore);
+struct ThrottledLeases(Arc<dyn Leases>, Semaphore);
 
-impl Leases for Unhurried {
-    fn of_kubelet<'a>(&'a self, node: &'a str) -> BoxFuture<'a, Fact<Option<Heartbeat>>> {
+impl Leases for ThrottledLeases {
+    fn of_kubelet<'a>(&'a self, node: &'a str) -> BoxFuture<'a, Fact<Option<LeaseRenewal>>> {
         Box::pin(async move {
             let _turn = self.1.acquire().await;
             self.0.of_kubelet(node).await

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::Tick;
+use super::Sequence;
 use crate::domain::{Cause, Fact};
 
 /// Lower goes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Rank {
+pub enum ReadPriority {
     /// Named like a Node that is waiting for its answer.
     Namesake,
     /// New or changed while a Node is waiting.
@@ -23,36 +23,37 @@ pub enum Rank {
     Sweep,
 }
 
-impl Rank {
+impl ReadPriority {
     pub fn is_urgent(self) -> bool {
         self <= Self::Wanted
     }
 }
 
 #[derive(Default)]
-pub struct Backlog {
+pub struct ReadQueue {
     entries: BTreeMap<u32, Entry>,
     /// The entries that are ready to be read.
-    queues: BTreeMap<Arc<str>, BTreeSet<(Rank, u32)>>,
+    queues: BTreeMap<Arc<str>, BTreeSet<(ReadPriority, u32)>>,
 }
 
 struct Entry {
     host: Arc<str>,
-    rank: Rank,
+    priority: ReadPriority,
     /// When it first became due, and when last. Only a reading begun after the last settles it.
-    first: Tick,
-    last: Tick,
+    first: Sequence,
+    last: Sequence,
     failures: u32,
     failed: Option<(Cause, Instant)>,
 }
 
-impl Backlog {
-    pub fn add(&mut self, vmid: u32, host: &Arc<str>, rank: Rank, now: Tick) {
-        let earlier = self.remove(vmid).filter(|earlier| earlier.rank != Rank::Sweep);
-        let (rank, first) = earlier.map_or((rank, now), |it| (it.rank.min(rank), it.first));
+impl ReadQueue {
+    pub fn add(&mut self, vmid: u32, host: &Arc<str>, priority: ReadPriority, now: Sequence) {
+        let earlier = self.remove(vmid).filter(|earlier| earlier.priority != ReadPriority::Sweep);
+        let (priority, first) =
+            earlier.map_or((priority, now), |it| (it.priority.min(priority), it.first));
         self.put(
             vmid,
-            Entry { host: host.clone(), rank, first, last: now, failures: 0, failed: None },
+            Entry { host: host.clone(), priority, first, last: now, failures: 0, failed: None },
         );
     }
 
@@ -64,57 +65,58 @@ impl Backlog {
         self.remove(vmid);
     }
 
-    /// The guests that wait in a queue or are being read, with their rank.
-    pub fn pending(&self) -> impl Iterator<Item = (Rank, u32)> {
+    /// The guests that wait in a queue or are being read, with their priority.
+    pub fn pending(&self) -> impl Iterator<Item = (ReadPriority, u32)> {
         let pending = self.entries.iter().filter(|(_, entry)| entry.failed.is_none());
-        pending.map(|(vmid, entry)| (entry.rank, *vmid))
+        pending.map(|(vmid, entry)| (entry.priority, *vmid))
     }
 
-    /// Moves a guest forward. One whose read is stuck at the gate is queued a second time.
-    pub fn promote(&mut self, vmid: u32, rank: Rank) {
+    /// Moves a guest forward. One whose read waits in the limiter is queued a second time.
+    pub fn promote(&mut self, vmid: u32, priority: ReadPriority) {
         if let Some(entry) = self.remove(vmid) {
-            self.put(vmid, Entry { rank: entry.rank.min(rank), ..entry });
+            self.put(vmid, Entry { priority: entry.priority.min(priority), ..entry });
         }
     }
 
     /// Takes the foremost guest that `may_start` allows off its queue. It stays due until settled.
     pub fn next(
         &mut self,
-        may_start: impl Fn(&str, Rank) -> bool,
-    ) -> Option<(u32, Arc<str>, Rank)> {
+        may_start: impl Fn(&str, ReadPriority) -> bool,
+    ) -> Option<(u32, Arc<str>, ReadPriority)> {
         let heads = self.queues.iter().filter_map(|(host, queue)| Some((*queue.first()?, host)));
-        let ((rank, vmid), host) =
-            heads.filter(|((rank, _), host)| may_start(host, *rank)).min()?;
+        let ((priority, vmid), host) =
+            heads.filter(|((priority, _), host)| may_start(host, *priority)).min()?;
         let host = host.clone();
-        self.dequeue(&host, rank, vmid);
-        Some((vmid, host, rank))
+        self.dequeue(&host, priority, vmid);
+        Some((vmid, host, priority))
     }
 
-    pub fn due_since(&self, vmid: u32) -> Option<Tick> {
+    pub fn due_since(&self, vmid: u32) -> Option<Sequence> {
         self.entries.get(&vmid).map(|entry| entry.last)
     }
 
-    pub fn settle(&mut self, vmid: u32, read: Tick) {
+    pub fn settle(&mut self, vmid: u32, read: Sequence) {
         if self.due_since(vmid).is_some_and(|due| due < read) {
             self.remove(vmid);
         }
     }
 
     /// Sets the guest aside for `pause`, doubled with each failure up to eight times that.
-    pub fn fail(&mut self, vmid: u32, begun: Tick, cause: &Cause, pause: Duration) {
+    pub fn fail(&mut self, vmid: u32, begun: Sequence, cause: &Cause, pause: Duration) {
         if self.due_since(vmid).is_some_and(|due| due < begun)
-            && let Some(entry) = self.remove(vmid).filter(|entry| entry.rank != Rank::Sweep)
+            && let Some(entry) =
+                self.remove(vmid).filter(|entry| entry.priority != ReadPriority::Sweep)
         {
             let failed =
                 Some((cause.clone(), Instant::now() + pause * (1 << entry.failures.min(3))));
-            let rank = entry.rank.max(Rank::Changed);
+            let priority = entry.priority.max(ReadPriority::Changed);
             self.entries
-                .insert(vmid, Entry { rank, failures: entry.failures + 1, failed, ..entry });
+                .insert(vmid, Entry { priority, failures: entry.failures + 1, failed, ..entry });
         }
     }
 
     /// Sets aside all that wait for a host which does not answer.
-    pub fn fail_host(&mut self, host: &str, now: Tick, cause: &Cause, pause: Duration) {
+    pub fn fail_host(&mut self, host: &str, now: Sequence, cause: &Cause, pause: Duration) {
         for (_, vmid) in self.queues.get(host).cloned().unwrap_or_default() {
             self.fail(vmid, now, cause, pause);
         }
@@ -134,10 +136,13 @@ impl Backlog {
     }
 
     /// Whether all that were due by `by` were read. `None` while some are still to be tried.
-    pub fn covered(&self, by: Tick, is_offline: impl Fn(&str) -> bool) -> Option<Fact<()>> {
+    pub fn covered(&self, by: Sequence, is_offline: impl Fn(&str) -> bool) -> Option<Fact<()>> {
         let mut outcome = Fact::Live(());
         for entry in self.entries.values() {
-            if entry.first <= by && entry.rank != Rank::Sweep && !is_offline(&entry.host) {
+            if entry.first <= by
+                && entry.priority != ReadPriority::Sweep
+                && !is_offline(&entry.host)
+            {
                 let (cause, _) = entry.failed.as_ref()?;
                 if outcome == Fact::Live(()) {
                     outcome = Fact::Unknown(cause.clone());
@@ -148,21 +153,21 @@ impl Backlog {
     }
 
     fn put(&mut self, vmid: u32, entry: Entry) {
-        self.queues.entry(entry.host.clone()).or_default().insert((entry.rank, vmid));
+        self.queues.entry(entry.host.clone()).or_default().insert((entry.priority, vmid));
         self.entries.insert(vmid, entry);
     }
 
     fn remove(&mut self, vmid: u32) -> Option<Entry> {
         let entry = self.entries.remove(&vmid)?;
-        self.dequeue(&entry.host, entry.rank, vmid);
+        self.dequeue(&entry.host, entry.priority, vmid);
         Some(entry)
     }
 
-    fn dequeue(&mut self, host: &str, rank: Rank, vmid: u32) {
+    fn dequeue(&mut self, host: &str, priority: ReadPriority, vmid: u32) {
         if self
             .queues
             .get_mut(host)
-            .is_some_and(|queue| queue.remove(&(rank, vmid)) && queue.is_empty())
+            .is_some_and(|queue| queue.remove(&(priority, vmid)) && queue.is_empty())
         {
             self.queues.remove(host);
         }

@@ -11,6 +11,7 @@ use super::cluster::{ClusterInventory, EMPTY, SyncState};
 use super::read_queue::ReadPriority;
 use crate::domain::{Cause, ClusterSnapshot, HaGroups, Health};
 use crate::proxmox::{Listing, Members, Priority};
+use crate::util::{Backoff, LastError};
 
 /// Demand gets at most two listings a second.
 const SPACING: Duration = Duration::from_millis(500);
@@ -40,6 +41,7 @@ impl ClusterInventory {
     async fn list_for_ever(&self) {
         let interval = self.shared.refresh_interval;
         let (mut refresh_at, mut demand_at) = (Instant::now(), Instant::now());
+        let retry = Backoff { first: SPACING, most: interval.min(SPACING * 256) };
         let mut failures = 0;
         loop {
             let is_refresh = timeout_at(refresh_at, self.demanded(demand_at)).await.is_err()
@@ -47,7 +49,7 @@ impl ClusterInventory {
             let started = Instant::now();
             failures = if self.list(is_refresh).await { 0 } else { failures + 1 };
             if failures > 0 {
-                refresh_at = Instant::now() + interval.min(SPACING * (1 << failures.min(8)));
+                refresh_at = Instant::now() + retry.delay(failures);
             } else if is_refresh {
                 refresh_at = started + interval;
             }
@@ -195,17 +197,15 @@ impl ClusterInventory {
 
     /// On its own, as optional data must never hold up a listing.
     async fn follow_ha_groups(&self) {
-        let mut last_fault = None;
+        let mut last_error = LastError::default();
         loop {
             let answers =
                 |view: &ClusterSnapshot| matches!(view.health, Health::Up | Health::Empty);
             self.until(|| self.view(answers).then_some(())).await;
             let outcome = self.client.active(Priority::Control).ha_groups().await;
-            let fault = outcome.as_ref().err().map(ToString::to_string);
-            if let Some(fault) = fault.as_ref().filter(|_| fault != last_fault) {
+            if let Some(fault) = last_error.news(outcome.as_ref().err()) {
                 tracing::warn!(region = &*self.region, "cannot read the HA groups: {fault}");
             }
-            last_fault = fault;
             let is_unknown = self.update(|view, state| {
                 if let Some(groups) = outcome.ok().filter(|groups| *groups != view.ha_groups) {
                     view.ha_groups = groups;

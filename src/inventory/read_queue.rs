@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use super::Sequence;
 use crate::domain::{Cause, Fact};
+use crate::util::Backoff;
 
 /// Lower goes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -107,8 +108,10 @@ impl ReadQueue {
             && let Some(entry) =
                 self.remove(vmid).filter(|entry| entry.priority != ReadPriority::Sweep)
         {
-            let failed =
-                Some((cause.clone(), Instant::now() + pause * (1 << entry.failures.min(3))));
+            let failed = Some((
+                cause.clone(),
+                Instant::now() + Backoff { first: pause, most: pause * 8 }.delay(entry.failures),
+            ));
             let priority = entry.priority.max(ReadPriority::Changed);
             self.entries
                 .insert(vmid, Entry { priority, failures: entry.failures + 1, failed, ..entry });

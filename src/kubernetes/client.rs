@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use crate::util::printable;
+use crate::util::{printable, root_cause};
 
 /// Shorter than what remains of our Lease when we stop writing, so no write outlives a leadership.
 pub const DEADLINE: Duration = Duration::from_secs(4);
@@ -63,12 +63,7 @@ impl From<&kube::Error> for Error {
                 (Some(403), format!("{}; compare our RBAC with the chart's", status.message))
             }
             kube::Error::Api(status) => (Some(status.code), status.message.clone()),
-            other => {
-                let causes =
-                    std::iter::successors(Some(other as &dyn std::error::Error), |it| it.source());
-                let root = causes.last().map(ToString::to_string).unwrap_or_default();
-                (None, format!("no usable answer from the API server: {root}"))
-            }
+            other => (None, format!("no usable answer from the API server: {}", root_cause(other))),
         };
         Self { status, text: printable(&text) }
     }

@@ -1,6 +1,5 @@
 //! One HTTPS exchange. The model test puts the simulator in its place.
 
-use std::error::Error as _;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
@@ -11,6 +10,7 @@ use url::Url;
 
 use super::ErrorKind;
 use crate::config::Trust;
+use crate::util::root_cause;
 
 /// pveproxy closes an idle connection after 5 s.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
@@ -86,7 +86,7 @@ impl Https {
             Err(error) if !error.is_connect() => send().await,
             first => first,
         }
-        .map_err(kind)?;
+        .map_err(classify)?;
 
         let phrase = match response.extensions().get::<ReasonPhrase>() {
             Some(phrase) => String::from_utf8_lossy(phrase.as_bytes()).into_owned(),
@@ -98,7 +98,7 @@ impl Https {
             return Err(ErrorKind::TooLarge(request.limit));
         }
         let mut body = Vec::with_capacity(announced);
-        while let Some(chunk) = response.chunk().await.map_err(kind)? {
+        while let Some(chunk) = response.chunk().await.map_err(classify)? {
             if body.len() + chunk.len() > request.limit {
                 return Err(ErrorKind::TooLarge(request.limit));
             }
@@ -114,10 +114,8 @@ impl Transport for Https {
     }
 }
 
-/// The outer layers of reqwest's errors say only that a request failed.
-fn kind(error: reqwest::Error) -> ErrorKind {
-    let root = std::iter::successors(error.source(), |&cause| cause.source()).last();
-    let text = root.map_or_else(|| error.to_string(), ToString::to_string);
+fn classify(error: reqwest::Error) -> ErrorKind {
+    let text = root_cause(&error).to_string();
     if text.contains("certificate") {
         ErrorKind::Untrusted(text)
     } else {

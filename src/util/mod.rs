@@ -1,9 +1,13 @@
 //! Small pure functions that know no Node or guest.
 
+mod backoff;
 mod duration;
+mod errors;
 mod label;
 mod text;
 
+pub use backoff::Backoff;
 pub use duration::parse_duration;
+pub use errors::{LastError, root_cause};
 pub use label::{is_label_key, is_label_value};
 pub use text::{count, printable, some_of};

@@ -12,10 +12,10 @@ use crate::domain::{Code, Node, NodeIndex, NodeState, keys};
 use crate::kubernetes::NodeStore;
 use crate::metrics::Metrics;
 use crate::policy::Timers;
+use crate::util::Backoff;
 
-const FIRST_RETRY: Duration = Duration::from_millis(20);
-/// With that many doublings, the pause is about ten seconds.
-const MOST_DOUBLINGS: u32 = 9;
+const RETRY: Backoff =
+    Backoff { first: Duration::from_millis(20), most: Duration::from_millis(10_240) };
 
 pub struct WorkQueue {
     entries: BTreeMap<Arc<str>, Entry>,
@@ -91,7 +91,7 @@ impl WorkQueue {
             .map_or(now + self.resync, |requeue_at| (now + self.resync).min(requeue_at.into()));
         if let Err(error) = &stored {
             let least = if matches!(error, WriteError::Conflict) { 0 } else { 3 };
-            next = now + FIRST_RETRY * (1 << entry.failures.clamp(least, MOST_DOUBLINGS));
+            next = now + RETRY.delay(entry.failures.max(least));
         }
         entry.failures = if stored.is_ok() { 0 } else { entry.failures.saturating_add(1) };
         let held: BTreeSet<_> = decision.held.iter().map(|reason| reason.code).collect();

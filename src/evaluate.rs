@@ -12,7 +12,7 @@ use crate::domain::{Fact, Node, SearchResult};
 use crate::inventory::{Inventory, Priority, Query, Sequence};
 use crate::kubernetes::{ApiLeases, Leases, NodeStore};
 use crate::metrics::Metrics;
-use crate::policy::{Decision, Facts, Input, Need, Step, Trigger, World, decide};
+use crate::policy::{Clock, Decision, Facts, Input, Need, Observed, Step, Trigger, decide};
 use crate::settings::{EnabledControllers, PolicySettings};
 
 #[derive(Clone)]
@@ -77,17 +77,9 @@ impl Evaluator {
             let step = {
                 let (snapshot, node_index, facts) =
                     (self.inventory.snapshot(), self.nodes.node_index(), inquiry.facts.lock());
-                let now = Instant::now().into_std();
-                decide(
-                    &input,
-                    &World {
-                        snapshot: &snapshot,
-                        node_index: &node_index,
-                        facts: &facts,
-                        started,
-                        now,
-                    },
-                )
+                let observed =
+                    Observed { snapshot: &snapshot, node_index: &node_index, facts: &facts };
+                decide(&input, observed, Clock::new(started, Instant::now().into_std()))
             };
             let needs = match step {
                 Step::Done(decision) => return *decision,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::Uuid;
+use super::{Node, Uuid};
 
 pub type Region = Arc<str>;
 
@@ -91,6 +91,14 @@ impl Guest {
 
     pub fn name(&self) -> Option<&str> {
         self.config.as_ref().map_or(self.listed.name.as_deref(), |config| config.name.as_deref())
+    }
+
+    /// By the Node's full or short name. A template is named like nothing.
+    pub fn is_named_like(&self, node: &Node) -> bool {
+        let fits = |name: &str| {
+            [&node.name, node.short_name()].iter().any(|it| it.eq_ignore_ascii_case(name))
+        };
+        self.name().is_some_and(fits) && !self.is_template()
     }
 
     pub fn is_template(&self) -> bool {

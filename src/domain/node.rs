@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{GuestId, ProviderId, Uuid, keys};
+use super::{Uuid, keys};
 use crate::settings::Settings;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -70,16 +70,13 @@ impl Node {
         self.label(keys::BARE_METAL) == Some("true")
     }
 
-    pub fn is_pinned(&self) -> bool {
-        self.annotation(keys::PIN_LABELS) == Some("true")
+    /// Or a member of etcd.
+    pub fn is_control_plane(&self) -> bool {
+        keys::CONTROL_PLANE_ROLES.iter().any(|it| self.label(it).is_some() || self.has_taint(it))
     }
 
-    /// The guest that a `proxmox://REGION/VMID` names.
-    pub fn named_guest(&self) -> Option<GuestId> {
-        match ProviderId::parse(self.provider_id.as_deref()?) {
-            ProviderId::Vmid(id) => Some(id),
-            _ => None,
-        }
+    pub fn is_pinned(&self) -> bool {
+        self.annotation(keys::PIN_LABELS) == Some("true")
     }
 
     pub fn short_name(&self) -> &str {

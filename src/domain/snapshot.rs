@@ -59,6 +59,11 @@ impl Snapshot {
         })
     }
 
+    pub fn offline_host_of(&self, id: &GuestId) -> Option<&str> {
+        let host = &self.guest(id)?.listed.host;
+        self.clusters.get(&id.region)?.is_offline(host).then_some(host)
+    }
+
     /// Templates are left out.
     pub fn with_uuid(&self, uuid: Uuid) -> impl Iterator<Item = GuestId> {
         self.clusters.iter().flat_map(move |(region, view)| {

@@ -1,79 +1,94 @@
 //! What the webhook changes in a Node that is being registered or updated.
 
-use super::context::{Asked, Context, Review};
-use super::decision::ProviderIdBasis;
-use super::identity::{Lookup, identify};
-use super::labels::{self, Edits};
-use super::reconcile::{bind, describe, labelled, offer_provider_id};
-use super::{Change, provider_id};
+use super::change::{Change, ProviderIdBasis};
+use super::clock::Clock;
+use super::cloud_node::labels::{self, Edits};
+use super::cloud_node::provider_id;
+use super::decision::Decision;
+use super::draft::Draft;
+use super::effects::Effects;
+use super::facts::Asked;
+use super::identity::{Lookup, Purpose, Search, binding};
+use super::input::{Input, Observed, Review};
 use crate::domain::{Code, Node, NodeState, Owned, Reason, keys};
 
-pub fn admit(cx: &mut Context, review: Review) -> Asked<()> {
-    restore_annotations(cx, review);
-    if let Some(old) = review.old.filter(|_| cx.node.binding().is_some()) {
-        cx.decision.state = NodeState::Bound;
-        restore_bound(cx, old, review);
-        return Ok(());
+pub fn admit(input: &Input, review: Review, observed: Observed, clock: Clock) -> Asked<Decision> {
+    let (policy, settings) = (input.policy, &input.policy.settings);
+    let Observed { snapshot, facts, .. } = observed;
+    let mut draft = Draft::new(input);
+    draft.apply(restore_annotations(review));
+    if let Some(old) = review.old.filter(|_| draft.node().binding().is_some()) {
+        draft.decision.state = NodeState::Bound;
+        if policy.cloud_node && !draft.node().is_pinned() {
+            draft.apply(restore_labels(draft.node(), old));
+        }
+        if !review.through_status {
+            draft.apply(restore_provider_id(draft.node(), old));
+        }
+        return Ok(draft.decision);
     }
-    let lookup = identify(cx)?;
-    describe(cx, &lookup);
+
+    let node = &draft.node().clone();
+    let search =
+        Search { node, observed, settings, clock, purpose: Purpose::Admission, relist: true };
+    let lookup = draft.answer(search.identify()?);
+    draft.decision.guest = lookup.location();
+    draft.decision.state = draft.answer(lookup.state(node, snapshot));
+    let labels = |guest| labels::for_guest(node, review.old, guest, snapshot, settings);
     match &lookup {
         Lookup::Found(guest) => {
-            bind(cx, guest)?;
-            // Until the first scan ends, the Node may be a duplicate that is not read yet.
-            let is_scanned =
-                cx.world.snapshot.clusters.get(&guest.id.region).is_some_and(|it| it.scanned);
-            // Through nodes/status the API server drops a change to the spec.
-            if cx.policy.cloud_node
-                && is_scanned
-                && !review.through_status
-                && let Some((id, proof)) = offer_provider_id(cx, guest).zip(guest.proof)
-            {
-                let reason = Code::ProviderIDSet.because(format!("providerID is {id}"));
-                cx.change(Change::ProviderId(id, ProviderIdBasis::Live(proof)), reason);
+            draft.apply(binding::bind(node, guest));
+            if policy.cloud_node {
+                draft.answer(labels(guest).confirmed(node, &guest.id, facts)?);
+                // Through nodes/status the API server drops a change to the spec.
+                if !review.through_status {
+                    let form = settings.features.provider;
+                    draft.apply(provider_id::at_admission(node, guest, form, snapshot));
+                }
             }
         }
-        Lookup::Likely(guest, _) if cx.policy.cloud_node => {
-            labels::for_guest(cx, guest, false).write(cx, labelled);
+        Lookup::Likely(guest, _) if policy.cloud_node => {
+            draft.apply(labels(guest).unrecorded(|list| Code::Labelled.because(list)));
         }
         _ => {}
     }
-    Ok(())
+    Ok(draft.decision)
 }
 
 /// Only what is stored counts: the request's own word on our annotations is never taken.
-fn restore_annotations(cx: &mut Context, review: Review) {
+fn restore_annotations(review: Review) -> Effects {
     let stored = |key| review.old.and_then(|old| old.annotation(key));
     let guards_vmid = review.by_kubelet || stored(keys::BINDING).is_some();
-    for key in keys::OWN_ANNOTATIONS.into_iter().chain(guards_vmid.then_some(keys::INSTANCE_ID)) {
-        if cx.node.annotation(key) != stored(key) {
-            cx.set_annotation(key, stored(key), &restored(key, keys::IGNORE, "label"));
-        }
-    }
+    let guarded = keys::OWN_ANNOTATIONS.into_iter().chain(guards_vmid.then_some(keys::INSTANCE_ID));
+    guarded
+        .map(|key| Effects::annotate(key, stored(key), restored(key, keys::IGNORE, "label")))
+        .collect()
 }
 
 /// Only the leader moves a bound Node's labels, so that a replica which lags cannot move them back.
-fn restore_bound(cx: &mut Context, old: &Node, review: Review) {
-    if cx.policy.cloud_node && !cx.node.is_pinned() {
-        for key in Owned::of(old).labels {
-            let beta = keys::beta_label(&key).and_then(|beta| Some((beta, cx.node.label(beta)?)));
-            let touched = cx.node.label(&key) != old.label(&key)
-                || beta.is_some_and(|(beta, value)| old.label(beta) != Some(value));
-            if let Some(value) = old.label(&key).filter(|_| touched) {
-                let mut edits = Edits::default();
-                edits.set(&cx.node, &key, Some(value));
-                edits.write(cx, |_| restored(&key, keys::PIN_LABELS, "annotation"));
-            }
+fn restore_labels(node: &Node, old: &Node) -> Effects {
+    let restore = |key: &String| {
+        let beta = keys::beta_label(key).and_then(|beta| Some((beta, node.label(beta)?)));
+        let touched = node.label(key) != old.label(key)
+            || beta.is_some_and(|(beta, value)| old.label(beta) != Some(value));
+        let value = old.label(key).filter(|_| touched)?;
+        let mut edits = Edits::default();
+        edits.set(node, key, Some(value));
+        Some(edits.unrecorded(|_| restored(key, keys::PIN_LABELS, "annotation")))
+    };
+    Owned::of(old).labels.iter().filter_map(restore).collect()
+}
+
+/// `kubectl replace` from a manifest that lacks our providerID would be refused otherwise.
+fn restore_provider_id(node: &Node, old: &Node) -> Effects {
+    match &old.provider_id {
+        Some(id) if node.provider_id.is_none() && !old.has_foreign_provider_id() => {
+            Effects::change(
+                Change::ProviderId(id.clone(), ProviderIdBasis::Stored),
+                Code::Restored.because("kept providerID, which cannot be cleared"),
+            )
         }
-    }
-    // `kubectl replace` from a manifest that lacks our providerID would be refused otherwise.
-    if cx.node.provider_id.is_none()
-        && !review.through_status
-        && !provider_id::is_foreign(old)
-        && let Some(id) = old.provider_id.clone()
-    {
-        let reason = Code::Restored.because("kept providerID, which cannot be cleared");
-        cx.change(Change::ProviderId(id, ProviderIdBasis::Stored), reason);
+        _ => Effects::none(),
     }
 }
 

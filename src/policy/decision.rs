@@ -4,12 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use serde::Serialize;
-
-use super::facts::Proof;
-use crate::domain::{
-    Address, Binding, GuestId, Node, NodeState, OwnedAddresses, Reason, Taint, keys,
-};
+use super::change::Change;
+use super::timers::Timers;
+use crate::domain::{GuestId, Node, NodeState, Reason};
 
 #[derive(Clone, Debug, Default)]
 pub struct Decision {
@@ -25,55 +22,15 @@ pub struct Decision {
     pub trace: Trace,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct GuestLocation {
-    #[serde(flatten)]
     pub id: GuestId,
     pub host: Arc<str>,
     pub name: Option<Box<str>>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Change {
-    Label(String, Option<String>),
-    Annotation(&'static str, Option<String>),
-    Bind(Binding, Proof),
-    ProviderId(String, ProviderIdBasis),
-    Addresses(Vec<Address>),
-    AddTaint(Taint),
-    RemoveTaint(&'static str),
-    /// With what proves the guest gone, as a word for metrics.
-    Delete(&'static str, Proof),
-}
-
-/// What entitles us to write a providerID.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum ProviderIdBasis {
-    Live(Proof),
-    /// The operator labelled the Node bare metal.
-    Declared,
-    /// The stored Node has it already.
-    Stored,
-}
-
-/// What one leader has seen of one Node. Each time is when it first saw the condition.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Timers {
-    pub(super) evaluated: bool,
-    pub(super) retries: u32,
-    pub(super) tainted: Option<Instant>,
-    pub(super) absent: Option<Instant>,
-    pub(super) stopped: Option<Instant>,
-    pub(super) gone: Option<(Instant, GuestId)>,
-    pub(super) awaiting_restore: Option<Instant>,
-    /// The Node was Ready, and its guest has not been looked at since.
-    pub(super) ready: bool,
-    pub(super) kept_by_settings: bool,
-    pub(super) lease_stamp: Option<i64>,
-}
-
 /// The reasoning that `explain` shows.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Trace {
     /// Each guest that was considered, and what came of it.
     pub candidates: Vec<(GuestId, String)>,
@@ -81,38 +38,10 @@ pub struct Trace {
     pub deletion: BTreeMap<u8, Check>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Check {
     pub holds: bool,
     pub detail: String,
-}
-
-impl Change {
-    pub fn apply(&self, node: &mut Node) {
-        fn set(map: &mut BTreeMap<String, String>, key: &str, value: Option<String>) {
-            match value {
-                Some(value) => map.insert(key.to_owned(), value),
-                None => map.remove(key),
-            };
-        }
-        match self {
-            Self::Label(key, value) => set(&mut node.labels, key, value.clone()),
-            Self::Annotation(key, value) => set(&mut node.annotations, key, value.clone()),
-            Self::Bind(binding, _) => {
-                set(&mut node.annotations, keys::BINDING, Some(binding.encode()));
-                set(&mut node.annotations, keys::INSTANCE_ID, Some(binding.guest.vmid.to_string()));
-            }
-            Self::ProviderId(id, _) => node.provider_id = Some(id.clone()),
-            Self::Addresses(addresses) => {
-                let record = OwnedAddresses { addresses: addresses.clone() }.encode();
-                set(&mut node.annotations, keys::OWNED_ADDRESSES, Some(record));
-                node.addresses = addresses.clone();
-            }
-            Self::AddTaint(taint) => node.taints.push(taint.clone()),
-            Self::RemoveTaint(key) => node.taints.retain(|taint| taint.key != *key),
-            Self::Delete(..) => {}
-        }
-    }
 }
 
 impl Decision {

@@ -7,6 +7,9 @@ use crate::domain::{
     Cause, Fact, GuestConfig, GuestId, Interface, LeaseRenewal, Power, SearchResult, VmidUse,
 };
 
+/// A result, or the facts that it still lacks.
+pub type Asked<T> = Result<T, Vec<Need>>;
+
 /// Stands for a live reading. Changes that cannot be undone require one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Proof(());
@@ -46,4 +49,55 @@ pub struct Facts {
     pub kubelet_lease: Option<Fact<Option<LeaseRenewal>>>,
     /// The names of other cloud controllers' Leases that were renewed in the last hour.
     pub other_controllers: Option<Fact<Vec<String>>>,
+}
+
+impl Facts {
+    pub(super) fn search(&self, relist: bool) -> Asked<&SearchResult> {
+        let done = self.search.as_ref().filter(|done| done.relisted || !relist);
+        done.ok_or_else(|| vec![Need::Search { relist }])
+    }
+
+    pub(super) fn config(&self, id: &GuestId) -> Asked<&Fact<Option<Arc<GuestConfig>>>> {
+        asked(&self.configs, id, Need::Config)
+    }
+
+    pub(super) fn power(&self, id: &GuestId) -> Asked<&Fact<Power>> {
+        asked(&self.power, id, Need::Power)
+    }
+
+    pub(super) fn vmid_use(&self, id: &GuestId) -> Asked<&Fact<VmidUse>> {
+        asked(&self.vmid_uses, id, Need::VmidUse)
+    }
+
+    pub(super) fn agent(&self, id: &GuestId) -> Asked<&Fact<Vec<Interface>>> {
+        asked(&self.agents, id, Need::Agent)
+    }
+
+    pub(super) fn kubelet_lease(&self) -> Asked<&Fact<Option<LeaseRenewal>>> {
+        self.kubelet_lease.as_ref().ok_or_else(|| vec![Need::KubeletLease])
+    }
+
+    pub(super) fn other_controllers(&self) -> Asked<&Fact<Vec<String>>> {
+        self.other_controllers.as_ref().ok_or_else(|| vec![Need::OtherControllers])
+    }
+}
+
+fn asked<'a, T>(
+    facts: &'a BTreeMap<GuestId, T>,
+    id: &GuestId,
+    need: fn(GuestId) -> Need,
+) -> Asked<&'a T> {
+    facts.get(id).ok_or_else(|| vec![need(id.clone())])
+}
+
+/// Asks for all that is lacking in one round, so that the reads run side by side.
+pub fn together<T>(answers: impl IntoIterator<Item = Asked<T>>) -> Asked<Vec<T>> {
+    let (mut known, mut needs) = (Vec::new(), Vec::new());
+    for answer in answers {
+        match answer {
+            Ok(value) => known.push(value),
+            Err(lacking) => needs.extend(lacking),
+        }
+    }
+    if needs.is_empty() { Ok(known) } else { Err(needs) }
 }

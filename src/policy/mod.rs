@@ -1,32 +1,32 @@
 //! Every rule, as pure functions: no I/O and no clock.
 //!
 //! [`decide`] either answers or names the facts that it lacks. Admission, the controller, `plan`
-//! and `explain` all get their answers from it.
+//! and `explain` all get their answers from it. A rule takes what it reads and returns its
+//! [`effects::Effects`]; only `admit` and `reconcile` put them together.
 
-mod addresses;
 mod admit;
-mod claims;
-mod context;
+mod change;
+mod clock;
+mod cloud_node;
 mod decision;
-mod deletion;
+mod draft;
+mod effects;
 mod facts;
-mod handover;
 mod identity;
-mod labels;
-mod matched;
-mod power;
-mod provider_id;
+mod input;
+mod lifecycle;
 mod reconcile;
 #[cfg(test)]
 mod tests;
-mod wanted_labels;
+mod timers;
 
-pub use context::{Input, Review, Trigger, World};
-pub use decision::{Change, Decision, Timers, Trace};
+pub use change::Change;
+pub use clock::Clock;
+pub use cloud_node::labels::owned_labels;
+pub use decision::{Decision, Trace};
 pub use facts::{Facts, Need};
-pub use labels::owned_labels;
-
-use context::Context;
+pub use input::{Input, Observed, Review, Trigger};
+pub use timers::Timers;
 
 use crate::domain::{Code, NodeState, Reason, from_later_release};
 
@@ -35,21 +35,15 @@ pub enum Step {
     Done(Box<Decision>),
 }
 
-pub fn decide(input: &Input, world: &World) -> Step {
-    let mut context = Context::new(input, world);
+pub fn decide(input: &Input, observed: Observed, clock: Clock) -> Step {
     let outcome = if let Some(reason) = hands_off(input) {
-        context.decision.state = NodeState::Ignored;
-        context.hold(reason);
-        Ok(())
+        Ok(Decision { state: NodeState::Ignored, held: vec![reason], ..Decision::default() })
     } else if let Trigger::Admission(review) = input.trigger {
-        admit::admit(&mut context, review)
+        admit::admit(input, review, observed, clock)
     } else {
-        reconcile::reconcile(&mut context)
+        reconcile::reconcile(input, observed, clock)
     };
-    match outcome {
-        Ok(()) => Step::Done(Box::new(context.decision)),
-        Err(needs) => Step::Ask(needs),
-    }
+    outcome.map_or_else(Step::Ask, |decision| Step::Done(Box::new(decision)))
 }
 
 fn hands_off(input: &Input) -> Option<Reason> {

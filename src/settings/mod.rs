@@ -102,6 +102,12 @@ pub struct Deletion {
     pub control_plane: bool,
 }
 
+impl Unmatched {
+    pub fn provider_id_for(&self, node_name: &str) -> Option<String> {
+        Some(self.provider_id.as_ref()?.replace("{name}", node_name))
+    }
+}
+
 impl Default for Features {
     fn default() -> Self {
         Self {

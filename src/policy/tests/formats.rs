@@ -4,7 +4,6 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::domain::{Owned, OwnedAddresses, ProviderId};
-use crate::policy::provider_id;
 use crate::settings::ProviderForm;
 use crate::testing::seeded;
 use crate::util::printable;
@@ -68,7 +67,7 @@ proptest! {
 
     #[test]
     fn what_we_write_is_read_back(id in any_id(), uuid in any_uuid(), has_uuid: bool) {
-        let write = |form| provider_id::for_guest(&id, Some(uuid), form).unwrap();
+        let write = |form| ProviderId::for_guest(&id, Some(uuid), form).unwrap();
         let (by_vmid, by_uuid) = (write(ProviderForm::Vmid), write(ProviderForm::Uuid));
         prop_assert_eq!(ProviderId::parse(&by_vmid), ProviderId::Vmid(id.clone()));
         prop_assert_eq!(ProviderId::parse(&by_uuid), ProviderId::Uuid(uuid));

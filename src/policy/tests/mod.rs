@@ -107,14 +107,13 @@ impl Scene {
         let (mut facts, now) = (Facts::default(), self.now);
         self.asked.clear();
         loop {
-            let world = World {
-                snapshot: &snapshot,
-                node_index: &self.node_index,
-                facts: &facts,
-                started: now,
-                now,
-            };
-            match decide(&Input { node: &self.node, trigger, policy: &self.policy }, &world) {
+            let observed =
+                Observed { snapshot: &snapshot, node_index: &self.node_index, facts: &facts };
+            match decide(
+                &Input { node: &self.node, trigger, policy: &self.policy },
+                observed,
+                Clock::new(now, now),
+            ) {
                 Step::Done(decision) => return *decision,
                 Step::Ask(needs) => {
                     needs.into_iter().for_each(|need| self.answer(need, &mut facts))

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::context::Context;
-use super::matched::Match;
 use super::wanted_labels::wanted;
-use super::{Change, Trigger};
-use crate::domain::{ClusterSnapshot, Code, Node, Owned, Reason, keys};
+use crate::domain::{ClusterSnapshot, Code, Fact, GuestId, Node, Owned, Reason, Snapshot, keys};
+use crate::policy::change::Change;
+use crate::policy::effects::Effects;
+use crate::policy::facts::{Asked, Facts};
+use crate::policy::identity::{Match, unreadable};
+use crate::settings::Settings;
 
 /// Label changes, not yet made.
 #[derive(Default)]
@@ -17,11 +19,7 @@ pub struct Edits {
 }
 
 impl Edits {
-    pub fn is_empty(&self) -> bool {
-        self.values.is_empty()
-    }
-
-    /// Sets a label and, or other controllers would copy it back, its beta twin where that exists.
+    /// Sets a label and, or other controllers would copy it back, its beta label where that exists.
     pub fn set(&mut self, node: &Node, key: &str, value: Option<&str>) {
         let beta = keys::beta_label(key).filter(|beta| node.labels.contains_key(*beta));
         for key in [key].into_iter().chain(beta).filter(|key| node.label(key) != value) {
@@ -29,24 +27,32 @@ impl Edits {
         }
     }
 
-    /// Makes the changes. `explain` turns the list of them into the reason.
-    pub fn write(&self, cx: &mut Context, explain: impl FnOnce(String) -> Reason) {
-        self.held.iter().for_each(|reason| cx.hold(reason.clone()));
-        if self.is_empty() {
-            return;
-        }
+    /// The changes without a record that they are ours. `explain` turns their list into the reason.
+    pub fn unrecorded(self, explain: impl FnOnce(String) -> Reason) -> Effects {
         let listed = self.values.iter().map(|(key, value)| match value {
             Some(value) => format!("{key}={value}"),
             None => format!("{key}-"),
         });
         let reason = explain(listed.collect::<Vec<_>>().join(", "));
-        for (key, value) in &self.values {
-            cx.change(Change::Label(key.clone(), value.clone()), reason.clone());
-        }
+        let change = |(key, value)| (Change::Label(key, value), reason.clone());
+        let changes = self.values.into_iter().map(change).collect();
+        Effects { changes, held: self.held, ..Effects::none() }
     }
 
-    pub fn record_ownership(self, cx: &mut Context) {
-        cx.set_owned(&Owned { labels: self.owned, ..Owned::of(&cx.node) });
+    /// The changes, once the guest is read live. Answers whether the labels are then true.
+    pub fn confirmed(self, node: &Node, id: &GuestId, facts: &Facts) -> Asked<(bool, Effects)> {
+        // The snapshot may show a reused VMID with its predecessor's UUID.
+        if !self.values.is_empty()
+            && let Fact::Unknown(cause) = facts.config(id)?
+        {
+            return Ok((false, Effects::hold(unreadable(id, cause)).retry()));
+        }
+        Ok((true, self.recorded(node, |list| Code::Labelled.because(list))))
+    }
+
+    fn recorded(mut self, node: &Node, explain: impl FnOnce(String) -> Reason) -> Effects {
+        let owned = Owned { labels: std::mem::take(&mut self.owned), ..Owned::of(node) };
+        self.unrecorded(explain).and(Effects::record(&owned))
     }
 }
 
@@ -58,26 +64,22 @@ pub fn owned_labels(node: &Node) -> BTreeSet<String> {
 }
 
 /// While Proxmox does not answer, admission writes labels, the host's among them, but no record.
-fn unrecorded_labels(cx: &Context) -> Vec<String> {
-    let stored = match cx.trigger {
-        Trigger::Admission(review) => review.old,
-        _ => Some(&cx.node),
-    };
+fn unrecorded_labels(stored: Option<&Node>, snapshot: &Snapshot) -> Vec<String> {
     let unrecorded = stored.filter(|node| {
         node.label(keys::HOST).is_some() && !Owned::of(node).labels.contains(keys::HOST)
     });
-    let ours = unrecorded.map(|node| node.labels.keys().filter(|key| looks_ours(cx, node, key)));
+    let ours =
+        unrecorded.map(|node| node.labels.keys().filter(|key| looks_ours(node, key, snapshot)));
     ours.into_iter().flatten().cloned().collect()
 }
 
 /// Among the labels that can go stale before the controller gets to record them.
-fn looks_ours(cx: &Context, node: &Node, key: &str) -> bool {
+fn looks_ours(node: &Node, key: &str, snapshot: &Snapshot) -> bool {
     let value = node.label(key).unwrap_or_default();
     match key {
         // The snapshot's guest may have been a twin in another region.
         keys::REGION | keys::VENDOR_REGION => {
-            node.label(keys::VENDOR_REGION) == Some(value)
-                && cx.world.snapshot.clusters.contains_key(value)
+            node.label(keys::VENDOR_REGION) == Some(value) && snapshot.clusters.contains_key(value)
         }
         keys::ZONE | keys::VENDOR_ZONE => {
             node.label(keys::HOST) == Some(value)
@@ -94,21 +96,25 @@ fn pinned(node: &Node) -> Edits {
     Edits { values: BTreeMap::new(), owned: Owned::of(node).labels, held: vec![reason] }
 }
 
-/// `moved` says that the Node was bound to another guest until now.
-pub fn for_guest(cx: &Context, guest: &Match, moved: bool) -> Edits {
-    let node = &cx.node;
-    let cluster = cx.world.snapshot.clusters.get(&guest.id.region);
+/// `stored` is the Node as the API server has it, which at admission may be none.
+pub fn for_guest(
+    node: &Node,
+    stored: Option<&Node>,
+    guest: &Match,
+    snapshot: &Snapshot,
+    settings: &Settings,
+) -> Edits {
+    let cluster = snapshot.clusters.get(&guest.id.region);
     let Some(cluster) = cluster.filter(|_| !node.is_pinned()) else { return pinned(node) };
-    let mut wanted =
-        wanted(guest, &cluster.ha_groups, node.label(keys::ZONE).is_some(), cx.settings);
+    let mut wanted = wanted(guest, &cluster.ha_groups, node.label(keys::ZONE).is_some(), settings);
     let mut owned = owned_labels(node);
-    owned.extend(unrecorded_labels(cx));
+    owned.extend(unrecorded_labels(stored, snapshot));
     let mut edits = Edits { held: std::mem::take(&mut wanted.problems), ..Edits::default() };
     let is_foreign = |key: &str, value: &str| {
         present(node, key).filter(|present| {
             *present != value
                 && !owned.contains(key)
-                && !cx.settings.labels.overwrite_existing
+                && !settings.labels.overwrite_existing
                 && !is_placeholder(key, present, cluster)
         })
     };
@@ -116,7 +122,8 @@ pub fn for_guest(cx: &Context, guest: &Match, moved: bool) -> Edits {
     if is_foreign(keys::REGION, &guest.id.region).is_some() {
         wanted.values.remove(keys::VENDOR_REGION);
     }
-    let zone_stays = !cx.settings.features.force_update_labels && !moved;
+    let zone_stays =
+        !settings.features.force_update_labels && node.binding() == Some(guest.binding());
     for (key, value) in &wanted.values {
         if let Some(present) = is_foreign(key, value) {
             edits.held.push(Code::LabelKept.because(format!(
@@ -129,7 +136,6 @@ pub fn for_guest(cx: &Context, guest: &Match, moved: bool) -> Edits {
             key == keys::ZONE
                 && zone_stays
                 && (owned.contains(key) || is_placeholder(key, present, cluster))
-                && node.binding().is_some()
         });
         edits.set(node, key, Some(frozen.unwrap_or(value)));
         // Karpenter writes its own instance type as it removes this taint, and must not be undone.
@@ -139,7 +145,7 @@ pub fn for_guest(cx: &Context, guest: &Match, moved: bool) -> Edits {
     }
     for key in owned.iter().filter(|key| !wanted.values.contains_key(*key)) {
         let rests_on_groups = key.starts_with(keys::GROUP_PREFIX)
-            || (cx.settings.features.ha_group && [keys::ZONE, keys::VENDOR_ZONE].contains(&&**key));
+            || (settings.features.ha_group && [keys::ZONE, keys::VENDOR_ZONE].contains(&&**key));
         if (wanted.groups_unknown && rests_on_groups) || key == keys::INSTANCE_TYPE {
             edits.owned.insert(key.clone());
         } else {
@@ -150,13 +156,12 @@ pub fn for_guest(cx: &Context, guest: &Match, moved: bool) -> Edits {
 }
 
 /// Takes back every label that we own.
-pub fn withdrawal(node: &Node) -> Edits {
-    if node.is_pinned() {
-        return pinned(node);
+pub fn withdraw(node: &Node, reason: Reason) -> Effects {
+    let mut edits = if node.is_pinned() { pinned(node) } else { Edits::default() };
+    if !node.is_pinned() {
+        owned_labels(node).iter().for_each(|key| edits.set(node, key, None));
     }
-    let mut edits = Edits::default();
-    owned_labels(node).iter().for_each(|key| edits.set(node, key, None));
-    edits
+    edits.recorded(node, |_| reason)
 }
 
 /// A beta label on its own counts, as it is about to be copied to the stable key.

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::matched::Match;
 use crate::domain::{Code, HaGroups, Reason, keys};
+use crate::policy::identity::Match;
 use crate::settings::Settings;
 use crate::util::{is_label_key, is_label_value};
 

@@ -1,0 +1,57 @@
+//! One change to a Node.
+
+use std::collections::BTreeMap;
+
+use super::facts::Proof;
+use crate::domain::{Address, Binding, Node, OwnedAddresses, Taint, keys};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    Label(String, Option<String>),
+    Annotation(&'static str, Option<String>),
+    Bind(Binding, Proof),
+    ProviderId(String, ProviderIdBasis),
+    Addresses(Vec<Address>),
+    AddTaint(Taint),
+    RemoveTaint(&'static str),
+    /// With what proves the guest gone, as a word for metrics.
+    Delete(&'static str, Proof),
+}
+
+/// What entitles us to write a providerID.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ProviderIdBasis {
+    Live(Proof),
+    /// The operator labelled the Node bare metal.
+    Declared,
+    /// The stored Node has it already.
+    Stored,
+}
+
+impl Change {
+    pub fn apply(&self, node: &mut Node) {
+        fn set(map: &mut BTreeMap<String, String>, key: &str, value: Option<String>) {
+            match value {
+                Some(value) => map.insert(key.to_owned(), value),
+                None => map.remove(key),
+            };
+        }
+        match self {
+            Self::Label(key, value) => set(&mut node.labels, key, value.clone()),
+            Self::Annotation(key, value) => set(&mut node.annotations, key, value.clone()),
+            Self::Bind(binding, _) => {
+                set(&mut node.annotations, keys::BINDING, Some(binding.encode()));
+                set(&mut node.annotations, keys::INSTANCE_ID, Some(binding.guest.vmid.to_string()));
+            }
+            Self::ProviderId(id, _) => node.provider_id = Some(id.clone()),
+            Self::Addresses(addresses) => {
+                let record = OwnedAddresses { addresses: addresses.clone() }.encode();
+                set(&mut node.annotations, keys::OWNED_ADDRESSES, Some(record));
+                node.addresses = addresses.clone();
+            }
+            Self::AddTaint(taint) => node.taints.push(taint.clone()),
+            Self::RemoveTaint(key) => node.taints.retain(|taint| taint.key != *key),
+            Self::Delete(..) => {}
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! When the uninitialized taint goes. Dropped early, it makes another controller skip the Node for good.
+
+use super::provider_id;
+use crate::domain::{Binding, Code, Fact, Node, keys};
+use crate::policy::change::{Change, ProviderIdBasis};
+use crate::policy::clock::Clock;
+use crate::policy::effects::{Effects, Requeue};
+use crate::policy::facts::{Asked, Facts};
+use crate::policy::timers::Timer;
+use crate::settings::{Settings, Unmatched};
+
+pub fn untaint(node: &Node, why: &str) -> Effects {
+    if !node.has_taint(keys::UNINITIALIZED) {
+        return Effects::none();
+    }
+    let reason = Code::Initialized.because(format!("removed the uninitialized taint: {why}"));
+    Effects::change(Change::RemoveTaint(keys::UNINITIALIZED), reason)
+}
+
+/// Whether initialising the Node is up to us, or nobody is left to wait for.
+pub fn may_start(
+    node: &Node,
+    settings: &Settings,
+    facts: &Facts,
+    tainted: &mut Timer,
+    clock: Clock,
+) -> Asked<(bool, Effects)> {
+    if !node.has_taint(keys::UNINITIALIZED) {
+        return Ok((true, Effects::none()));
+    }
+    let (since, grace) = (tainted.keep_running(clock), settings.taints.handover_grace);
+    Ok(match other_provider(node, &settings.unmatched, facts)? {
+        Some(sign) if !clock.has_passed(since, grace) => {
+            let reason = Code::AwaitingHandover.because(format!(
+                "the uninitialized taint is left to another controller for {grace:?}, as {sign}"
+            ));
+            (false, Effects::hold(reason).requeue_at(since + grace))
+        }
+        _ => (true, Effects::none()),
+    })
+}
+
+/// Why another cloud controller may be coming for this Node.
+fn other_provider(node: &Node, unmatched: &Unmatched, facts: &Facts) -> Asked<Option<String>> {
+    let is_own_id = node.provider_id == unmatched.provider_id_for(&node.name);
+    if node.rancher_kubelet {
+        Ok(Some("k3s and RKE2 bring their own".into()))
+    } else if node.has_foreign_provider_id() && !is_own_id {
+        Ok(Some("the providerID is not ours".into()))
+    } else if node.provider_id.is_none() && provider_id::veto(node, false).is_some() {
+        Ok(Some("the providerID is somebody else's to set".into()))
+    } else {
+        live_lease(facts)
+    }
+}
+
+/// What speaks for another cloud controller running in the cluster.
+pub fn live_lease(facts: &Facts) -> Asked<Option<String>> {
+    Ok(match facts.other_controllers()? {
+        Fact::Live(leases) => {
+            leases.first().map(|name| format!("the Lease {name} was renewed in the last hour"))
+        }
+        Fact::Unknown(cause) => Some(format!("other controllers cannot be ruled out: {cause}")),
+    })
+}
+
+/// Lets a Node that is not on Proxmox take pods, unless it may be another cloud's.
+pub fn untaint_unmatched(
+    node: &Node,
+    settings: &Settings,
+    facts: &Facts,
+    (tainted, unmatched): (&mut Timer, &mut Timer),
+    clock: Clock,
+) -> Asked<Effects> {
+    let id = settings.unmatched.provider_id_for(&node.name).filter(|_| {
+        node.provider_id.is_none()
+            && Binding::of(node).is_none()
+            && provider_id::veto(node, false).is_none()
+    });
+    if id.is_none() && !node.has_taint(keys::UNINITIALIZED) {
+        return Ok(Effects::none());
+    }
+    let (basis, waiting) = if node.is_bare_metal() {
+        let (may_start, waiting) = may_start(node, settings, facts, tainted, clock)?;
+        (may_start.then_some(ProviderIdBasis::Declared), waiting)
+    } else {
+        proven_unmatched(node, &settings.unmatched, facts, unmatched, clock)?
+    };
+    let Some(basis) = basis else { return Ok(waiting) };
+    let identified = id.map(|id| {
+        let reason = Code::ProviderIDSet.because(format!("providerID is {id}, as no guest fits"));
+        Effects::change(Change::ProviderId(id, basis), reason)
+    });
+    Ok(identified.unwrap_or_default().and(untaint(node, "the Node is not on Proxmox")))
+}
+
+fn proven_unmatched(
+    node: &Node,
+    settings: &Unmatched,
+    facts: &Facts,
+    unmatched: &mut Timer,
+    clock: Clock,
+) -> Asked<(Option<ProviderIdBasis>, Effects)> {
+    let since = unmatched.keep_running(clock);
+    let kept = |why: &str| {
+        Effects::hold(Code::TaintKept.because(format!("the Node is left uninitialized, as {why}")))
+    };
+    let waiting = match settings.release_taint_after {
+        None => kept("unmatched.release_taint_after is never"),
+        Some(_) if node.is_of_another_cloud(settings) => kept("the providerID is another cloud's"),
+        Some(wait) => match live_lease(facts)? {
+            Some(sign) => kept(&format!("the Node may be another cloud's: {sign}"))
+                .requeue(Requeue::NextLeaseCheck),
+            None if !clock.has_passed(since, wait) => {
+                kept(&format!("its guest may still turn up within {wait:?}"))
+                    .requeue_at(since + wait)
+            }
+            // The lookup is made again from this search, and gets here only if it is complete.
+            None => {
+                let proofs: Result<Vec<_>, _> =
+                    facts.search(true)?.clusters.values().map(Fact::proven).collect();
+                let proof = proofs.ok().and_then(|all| all.first().map(|(_, proof)| *proof));
+                return Ok((proof.map(ProviderIdBasis::Live), Effects::none()));
+            }
+        },
+    };
+    Ok((None, waiting))
+}

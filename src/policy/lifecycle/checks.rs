@@ -1,0 +1,65 @@
+//! The checks that both the out-of-service taint and a deletion need.
+
+use std::time::Duration;
+
+use crate::domain::{Code, Fact, GuestId, Health, Reason, SearchResult, Snapshot};
+use crate::policy::facts::{Asked, Facts};
+use crate::policy::timers::LeaseStamp;
+use crate::settings;
+
+/// A kubelet renews its Lease every 10 s.
+const FRESH_LEASE: Duration = Duration::from_secs(15);
+
+/// What makes a condition hold, or why it does not.
+pub type Verdict<T = String> = Result<T, Reason>;
+
+/// Watches a kubelet's Lease from one decision to the next.
+pub struct Kubelet<'a> {
+    stamp: &'a mut LeaseStamp,
+    fresh_for: Duration,
+}
+
+impl<'a> Kubelet<'a> {
+    pub fn new(stamp: &'a mut LeaseStamp, deletion: &settings::Deletion) -> Self {
+        Self { stamp, fresh_for: deletion.grace.min(FRESH_LEASE) }
+    }
+
+    /// Clocks differ, so what counts is that the stamp stays the same from check to check.
+    pub(super) fn is_silent(&mut self, facts: &Facts) -> Asked<Verdict> {
+        let renewal = match facts.kubelet_lease()? {
+            Fact::Live(renewal) => renewal,
+            Fact::Unknown(cause) => {
+                let detail = format!("the kubelet's Lease cannot be read: {cause}");
+                return Ok(Err(Code::ProofFailed.because(detail)));
+            }
+        };
+        self.stamp.set(renewal.map(|it| it.stamp));
+        let Some(renewal) = renewal else {
+            return Ok(Ok("the Node is not Ready, and has no Lease".into()));
+        };
+        let has_changed = self.stamp.last().is_some_and(|last| *last != Some(renewal.stamp));
+        Ok(if has_changed || renewal.age < self.fresh_for {
+            Err(Code::KubeletAlive.because(
+                "the kubelet still renews its Lease, so the Node runs somewhere that we do not see",
+            ))
+        } else {
+            Ok("the Node is not Ready, and its Lease is not being renewed".into())
+        })
+    }
+
+    /// For a decision that does not read the Lease.
+    pub(super) fn keep_watching(&mut self) {
+        self.stamp.keep();
+    }
+}
+
+/// Where a copy of the guest could hide, in its own cluster or another that answers.
+pub fn gap_in_scan(id: &GuestId, search: &SearchResult, snapshot: &Snapshot) -> Option<String> {
+    search.clusters.iter().find_map(|(region, covered)| {
+        let health = &snapshot.clusters.get(region)?.health;
+        // A cluster may really be empty, and must not keep the dead Nodes of all others.
+        let counts = *region == id.region || matches!(health, Health::Up | Health::Starting);
+        let cause = covered.proven().err().filter(|_| counts)?;
+        Some(format!("region {region} was not fully read: {cause}"))
+    })
+}

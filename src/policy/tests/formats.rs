@@ -3,7 +3,6 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::domain::{Owned, OwnedAddresses, ProviderId};
 use crate::settings::ProviderForm;
 use crate::testing::seeded;
 use crate::util::printable;

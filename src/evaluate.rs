@@ -41,7 +41,7 @@ impl Evaluator {
         client: &Client,
         metrics: &Metrics,
     ) -> anyhow::Result<(Self, Arc<ApiLeases>)> {
-        let keep_for = config.settings.inventory.refresh_interval;
+        let keep_for = config.settings.intervals().lease_cache;
         let leases = Arc::new(ApiLeases::new(client.clone(), keep_for));
         let evaluator = Self {
             inventory: Inventory::connect(config, metrics)?,

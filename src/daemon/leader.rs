@@ -92,6 +92,6 @@ pub async fn warn_of_proxmox_ccm(
             metrics.proxmox_ccm_running(is_running);
             was_running = is_running;
         }
-        sleep(policy.settings.inventory.refresh_interval * 6).await;
+        sleep(policy.settings.intervals().lease_check).await;
     }
 }

@@ -7,7 +7,7 @@ use super::effects::{Effects, Requeue};
 use super::input::{Input, Trigger};
 use super::timers::Timers;
 use crate::domain::Node;
-use crate::settings::Settings;
+use crate::settings::Intervals;
 use crate::util::printable;
 
 pub struct Draft {
@@ -63,15 +63,13 @@ impl Draft {
         }
     }
 
-    pub fn finish(self, timers: Timers, settings: &Settings, clock: Clock) -> Decision {
-        let refresh = settings.inventory.refresh_interval;
-        let retry = |most_doublings| refresh / 8 * (1 << timers.retries.min(most_doublings));
+    pub fn finish(self, timers: Timers, intervals: Intervals, clock: Clock) -> Decision {
         let times = self.requeue.iter().map(|when| match when {
             Requeue::At(at) => *at,
-            Requeue::NextRefresh => clock.now + refresh,
-            Requeue::NextLeaseCheck => clock.now + refresh * 6,
-            Requeue::Retry => clock.now + retry(6),
-            Requeue::RetryPatiently => clock.now + retry(8),
+            Requeue::NextRefresh => clock.now + intervals.refresh,
+            Requeue::NextLeaseCheck => clock.now + intervals.lease_check,
+            Requeue::Retry => clock.now + intervals.retry.delay(timers.retries),
+            Requeue::RetryPatiently => clock.now + intervals.patient_retry.delay(timers.retries),
         });
         let requeue_at = times.min();
         let is_retry = |when: &Requeue| matches!(when, Requeue::Retry | Requeue::RetryPatiently);

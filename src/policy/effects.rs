@@ -52,8 +52,8 @@ impl Effects {
         Self { held: vec![reason], ..Self::none() }
     }
 
-    pub fn requeue(mut self, when: Requeue) -> Self {
-        self.requeue.push(when);
+    pub fn requeue(mut self, when: impl Into<Option<Requeue>>) -> Self {
+        self.requeue.extend(when.into());
         self
     }
 

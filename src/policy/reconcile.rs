@@ -80,7 +80,7 @@ pub fn reconcile(input: &Input, observed: Observed, clock: Clock) -> Asked<Decis
             draft.decision.trace.deletion = deletion.explain(is_found, is_deleted, kubelet)?;
         }
     }
-    Ok(draft.finish(timers, settings, clock))
+    Ok(draft.finish(timers, settings.intervals(), clock))
 }
 
 fn with_guest(

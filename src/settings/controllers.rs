@@ -1,7 +1,5 @@
 //! Which controllers run.
 
-use std::time::Duration;
-
 use super::Settings;
 
 const CLOUD_NODE: (&str, &str) = ("cloud-node", "cloud-node-controller");
@@ -36,11 +34,4 @@ pub struct PolicySettings {
     pub cloud_node: bool,
     /// The `cloud-node-lifecycle` controller: deletion, and the taints of a stopped guest.
     pub lifecycle: bool,
-}
-
-impl PolicySettings {
-    /// How often a Node is looked at again, and its agent polled: 5 minutes by default.
-    pub fn resync_interval(&self) -> Duration {
-        self.settings.inventory.refresh_interval * 30
-    }
 }

@@ -1,6 +1,7 @@
 //! Everything in the configuration that policy reads. It holds no secret.
 
 mod controllers;
+mod intervals;
 mod selector;
 
 use std::time::Duration;
@@ -9,6 +10,7 @@ use ipnet::IpNet;
 use wildmatch::WildMatch;
 
 pub use controllers::{CONTROLLER_NAMES, EnabledControllers, PolicySettings};
+pub use intervals::Intervals;
 pub use selector::Selector;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -102,6 +104,12 @@ pub struct Deletion {
     pub control_plane: bool,
 }
 
+impl Settings {
+    pub fn intervals(&self) -> Intervals {
+        Intervals::of(self.inventory.refresh_interval)
+    }
+}
+
 impl Unmatched {
     pub fn provider_id_for(&self, node_name: &str) -> Option<String> {
         Some(self.provider_id.as_ref()?.replace("{name}", node_name))
@@ -122,7 +130,7 @@ impl Default for Features {
 impl Default for Inventory {
     fn default() -> Self {
         Self {
-            refresh_interval: Duration::from_secs(10),
+            refresh_interval: Intervals::DEFAULT_REFRESH,
             match_by_name: false,
             ignore_selector: None,
         }

@@ -69,9 +69,9 @@ impl Controller {
     pub async fn run(&self) {
         let Evaluator { nodes, inventory, policy, .. } = &self.evaluator;
         nodes.synced().await;
-        let recorder =
-            Recorder::new(self.writer.clone(), self.metrics.clone(), policy.resync_interval());
-        let mut queue = WorkQueue::new(policy.resync_interval());
+        let resync = policy.settings.intervals().resync;
+        let recorder = Recorder::new(self.writer.clone(), self.metrics.clone(), resync);
+        let mut queue = WorkQueue::new(resync);
         self.enqueue_affected(&mut queue, &Changed { everything: true, ..Changed::default() });
         let workers = Semaphore::new(AT_ONCE);
         let mut working = FuturesUnordered::new();

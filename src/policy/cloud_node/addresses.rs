@@ -1,6 +1,6 @@
 //! Whether a Node's addresses are ours to write, and when they change.
 
-use super::handover;
+use super::handover::{self, Sign};
 use super::wanted_addresses::{INTERNAL, is_ip, provided, wanted};
 use crate::domain::{Address, Code, ListedStatus, Node, OwnedAddresses, keys};
 use crate::policy::change::Change;
@@ -24,7 +24,7 @@ pub fn authority(
     facts: &Facts,
 ) -> Asked<(Option<AddressAuthority>, Effects)> {
     let plainly = |authority| Ok((authority, Effects::none()));
-    let left = |why: &str| Ok((None, Effects::hold(Code::AddressesLeft.because(why))));
+    let left = |why: &str| Effects::hold(Code::AddressesLeft.because(why));
     // The guest's start requeues the Node.
     if is_down(node, guest) {
         return plainly(None);
@@ -39,7 +39,7 @@ pub fn authority(
         return plainly((!kubelet_chose).then_some(AddressAuthority::Write));
     }
     if OwnedAddresses::of(node).is_some() && has_internal {
-        return left("somebody else changed the addresses, so they are theirs");
+        return Ok((None, left("somebody else changed the addresses, so they are theirs")));
     }
     // Kubelets set no beta region, and neither do we: a cloud controller has initialised this Node.
     let is_inherited = keys::beta_label(keys::REGION).is_some_and(|key| node.label(key).is_some())
@@ -50,7 +50,9 @@ pub fn authority(
     }
     match (handover::live_lease(facts)?, has_internal) {
         (Some(_), true) => plainly(None),
-        (Some(sign), false) => left(&format!("the addresses are left alone, as {sign}")),
+        (Some(Sign { why, recheck }), false) => {
+            Ok((None, left(&format!("the addresses are left alone, as {why}")).requeue(recheck)))
+        }
         (None, true) => plainly(Some(AddressAuthority::Adopt)),
         (None, false) => plainly(Some(AddressAuthority::Write)),
     }

@@ -30,37 +30,46 @@ pub fn may_start(
     }
     let (since, grace) = (tainted.keep_running(clock), settings.taints.handover_grace);
     Ok(match other_provider(node, &settings.unmatched, facts)? {
-        Some(sign) if !clock.has_passed(since, grace) => {
+        Some(Sign { why, recheck }) if !clock.has_passed(since, grace) => {
             let reason = Code::AwaitingHandover.because(format!(
-                "the uninitialized taint is left to another controller for {grace:?}, as {sign}"
+                "the uninitialized taint is left to another controller for {grace:?}, as {why}"
             ));
-            (false, Effects::hold(reason).requeue_at(since + grace))
+            (false, Effects::hold(reason).requeue(recheck).requeue_at(since + grace))
         }
         _ => (true, Effects::none()),
     })
 }
 
-/// Why another cloud controller may be coming for this Node.
-fn other_provider(node: &Node, unmatched: &Unmatched, facts: &Facts) -> Asked<Option<String>> {
-    let is_own_id = node.provider_id == unmatched.provider_id_for(&node.name);
-    if node.rancher_kubelet {
-        Ok(Some("k3s and RKE2 bring their own".into()))
-    } else if node.has_foreign_provider_id() && !is_own_id {
-        Ok(Some("the providerID is not ours".into()))
-    } else if node.provider_id.is_none() && provider_id::veto(node, false).is_some() {
-        Ok(Some("the providerID is somebody else's to set".into()))
-    } else {
-        live_lease(facts)
-    }
+/// Why another cloud controller may be at work, and when that is worth another look.
+pub struct Sign {
+    pub why: String,
+    pub recheck: Option<Requeue>,
 }
 
-/// What speaks for another cloud controller running in the cluster.
-pub fn live_lease(facts: &Facts) -> Asked<Option<String>> {
+fn other_provider(node: &Node, unmatched: &Unmatched, facts: &Facts) -> Asked<Option<Sign>> {
+    let is_own_id = node.provider_id == unmatched.provider_id_for(&node.name);
+    let why = if node.rancher_kubelet {
+        "k3s and RKE2 bring their own"
+    } else if node.has_foreign_provider_id() && !is_own_id {
+        "the providerID is not ours"
+    } else if node.provider_id.is_none() && provider_id::veto(node, false).is_some() {
+        "the providerID is somebody else's to set"
+    } else {
+        return live_lease(facts);
+    };
+    Ok(Some(Sign { why: why.into(), recheck: None }))
+}
+
+pub fn live_lease(facts: &Facts) -> Asked<Option<Sign>> {
     Ok(match facts.other_controllers()? {
-        Fact::Live(leases) => {
-            leases.first().map(|name| format!("the Lease {name} was renewed in the last hour"))
-        }
-        Fact::Unknown(cause) => Some(format!("other controllers cannot be ruled out: {cause}")),
+        Fact::Live(leases) => leases.first().map(|name| Sign {
+            why: format!("the Lease {name} was renewed in the last hour"),
+            recheck: Some(Requeue::NextLeaseCheck),
+        }),
+        Fact::Unknown(cause) => Some(Sign {
+            why: format!("other controllers cannot be ruled out: {cause}"),
+            recheck: Some(Requeue::Retry),
+        }),
     })
 }
 
@@ -109,8 +118,9 @@ fn proven_unmatched(
         None => kept("unmatched.release_taint_after is never"),
         Some(_) if node.is_of_another_cloud(settings) => kept("the providerID is another cloud's"),
         Some(wait) => match live_lease(facts)? {
-            Some(sign) => kept(&format!("the Node may be another cloud's: {sign}"))
-                .requeue(Requeue::NextLeaseCheck),
+            Some(Sign { why, recheck }) => {
+                kept(&format!("the Node may be another cloud's: {why}")).requeue(recheck)
+            }
             None if !clock.has_passed(since, wait) => {
                 kept(&format!("its guest may still turn up within {wait:?}"))
                     .requeue_at(since + wait)

@@ -7,6 +7,7 @@ mod duplicates;
 mod formats;
 mod grace;
 mod handover;
+mod intervals;
 mod labels;
 mod matching;
 mod power;

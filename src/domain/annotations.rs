@@ -2,12 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use super::{Address, GuestId, Node, Region, Uuid, keys};
 
-const VERSION: u32 = 1;
+const BINDING: Format = Format { key: keys::BINDING, version: 1 };
+const OWNED: Format = Format { key: keys::OWNED, version: 1 };
+const OWNED_ADDRESSES: Format = Format { key: keys::OWNED_ADDRESSES, version: 1 };
+
+struct Format {
+    key: &'static str,
+    version: u32,
+}
 
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
@@ -16,26 +23,26 @@ struct Versioned<T> {
     record: T,
 }
 
-fn read<T: DeserializeOwned>(node: &Node, key: &str) -> Option<T> {
-    let stored: Versioned<T> = serde_json::from_str(node.annotation(key)?).ok()?;
-    (stored.version == VERSION).then_some(stored.record)
-}
+impl Format {
+    fn parse<T: DeserializeOwned>(&self, node: &Node) -> Option<Versioned<T>> {
+        serde_json::from_str(node.annotation(self.key)?).ok()
+    }
 
-fn write(record: impl Serialize) -> String {
-    // Strings, numbers and lists of them always serialise.
-    serde_json::to_string(&Versioned { version: VERSION, record }).unwrap_or_default()
+    fn read<T: DeserializeOwned>(&self, node: &Node) -> Option<T> {
+        self.parse(node).filter(|it| it.version == self.version).map(|it| it.record)
+    }
+
+    fn write(&self, record: impl Serialize) -> String {
+        // Strings, numbers and lists of them always serialise.
+        serde_json::to_string(&Versioned { version: self.version, record }).unwrap_or_default()
+    }
 }
 
 /// After a downgrade, acting on half-understood state could undo what the later release knew.
 pub fn from_later_release(node: &Node) -> bool {
-    #[derive(Deserialize)]
-    struct Header {
-        version: u32,
-    }
-    let stored = keys::OWN_ANNOTATIONS.iter().filter_map(|key| node.annotation(key));
-    stored
-        .filter_map(|text| serde_json::from_str::<Header>(text).ok())
-        .any(|it| it.version > VERSION)
+    let is_later =
+        |it: &Format| it.parse::<IgnoredAny>(node).is_some_and(|read| read.version > it.version);
+    [BINDING, OWNED, OWNED_ADDRESSES].iter().any(is_later)
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -56,7 +63,7 @@ struct StoredBinding {
 impl Binding {
     /// The stored binding, void or not.
     pub fn of(node: &Node) -> Option<Self> {
-        let StoredBinding { region, vmid, uuid } = read(node, keys::BINDING)?;
+        let StoredBinding { region, vmid, uuid } = BINDING.read(node)?;
         Some(Self { guest: GuestId { region, vmid }, uuid })
     }
 
@@ -67,7 +74,7 @@ impl Binding {
 
     pub fn encode(&self) -> String {
         let GuestId { region, vmid } = self.guest.clone();
-        write(StoredBinding { region, vmid, uuid: self.uuid })
+        BINDING.write(StoredBinding { region, vmid, uuid: self.uuid })
     }
 }
 
@@ -95,7 +102,7 @@ pub struct Owned {
 
 impl Owned {
     pub fn of(node: &Node) -> Self {
-        let mut owned: Self = read(node, keys::OWNED).unwrap_or_default();
+        let mut owned: Self = OWNED.read(node).unwrap_or_default();
         // A forged list must not have us remove what a kubelet could not remove itself.
         owned.labels.retain(|key| keys::is_manageable_label(key));
         owned.taints.retain(|key| key == keys::OUT_OF_SERVICE);
@@ -103,7 +110,7 @@ impl Owned {
     }
 
     pub fn encode(&self) -> Option<String> {
-        (*self != Self::default()).then(|| write(self))
+        (*self != Self::default()).then(|| OWNED.write(self))
     }
 }
 
@@ -115,10 +122,21 @@ pub struct OwnedAddresses {
 
 impl OwnedAddresses {
     pub fn of(node: &Node) -> Option<Self> {
-        read(node, keys::OWNED_ADDRESSES)
+        OWNED_ADDRESSES.read(node)
     }
 
     pub fn encode(&self) -> String {
-        write(self)
+        OWNED_ADDRESSES.write(self)
     }
+}
+
+#[test]
+fn raising_one_version_leaves_the_other_annotations_readable() {
+    let raised = Format { version: 2, ..OWNED };
+    let binding = r#"{"version":1,"region":"lab","vmid":101}"#.to_owned();
+    let annotations = [(raised.key, raised.write(Owned::default())), (BINDING.key, binding)];
+    let annotations = annotations.map(|(key, value)| (key.into(), value)).into();
+    let node = Node { annotations, ..Node::default() };
+    assert!(raised.read::<Owned>(&node).is_some() && Binding::of(&node).is_some());
+    assert!(OWNED.read::<Owned>(&node).is_none() && from_later_release(&node));
 }

@@ -13,7 +13,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 use strum::IntoEnumIterator;
 
-use crate::domain::{Code, NodeState};
+use crate::domain::{Code, Evidence, NodeState};
 
 type Label<T = &'static str> = [(&'static str, T); 1];
 type Pair = [(&'static str, &'static str); 2];
@@ -153,8 +153,8 @@ impl Metrics {
 
     /// `increase()` does not see a series' first step unless it was there before.
     fn start_at_zero(&self) {
-        for reason in ["vmid_free", "vmid_reused"] {
-            self.0.deletions.get_or_create_owned(&[("reason", reason)]);
+        for evidence in Evidence::iter() {
+            self.0.deletions.get_or_create_owned(&[("reason", evidence.into())]);
         }
         for code in Code::iter().filter(|code| code.holds_back_deletion()) {
             self.0.deletions_held.get_or_create_owned(&[("reason", code.into())]);
@@ -197,8 +197,8 @@ impl Metrics {
         self.0.write_errors.inc();
     }
 
-    pub fn deletion(&self, evidence: &'static str) {
-        self.0.deletions.get_or_create(&[("reason", evidence)]).inc();
+    pub fn deletion(&self, evidence: Evidence) {
+        self.0.deletions.get_or_create(&[("reason", evidence.into())]).inc();
     }
 
     pub fn deletion_held(&self, code: Code) {

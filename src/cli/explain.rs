@@ -92,8 +92,7 @@ impl Condition {
             Some(false) => paint(PLAIN, "no"),
             None => paint(DIM, "-"),
         };
-        let detail = self.detail.as_deref().unwrap_or("not checked");
-        let detail = detail.trim_start_matches("the Node is kept, as ");
+        let detail = self.cause.as_deref().unwrap_or("not checked");
         [mark, self.condition.into(), paint(DIM, detail)]
     }
 }

@@ -94,7 +94,7 @@ fn new_uuid(guest: &GuestId) -> String {
 fn provider_ids(all: &[NodePlan]) -> Vec<Finding> {
     let mismatch = |node: &NodePlan| {
         let reason = node.now.held.iter().find(|it| it.code == Code::ProviderIDMismatch)?;
-        let (name, fact) = (&node.name, reason.detail.split(". ").next()?);
+        let (name, fact) = (&node.name, reason.cause());
         let fix = "it cannot be changed, and the CSI plugin attaches disks by it: delete the Node, \
                    then restart its kubelet";
         let commands = [

@@ -19,6 +19,6 @@ pub use node::{Address, Node, Taint, differences};
 pub use node_index::{NodeEntry, NodeIndex};
 pub use node_state::NodeState;
 pub use provider_id::ProviderId;
-pub use reason::{Code, Reason, Severity};
+pub use reason::{Code, Evidence, Reason, Severity};
 pub use snapshot::{ClusterSnapshot, HaGroups, Health, Snapshot};
 pub use uuid::Uuid;

@@ -11,6 +11,19 @@ pub struct Reason {
     pub code: Code,
     /// Holds no time or count that runs on, so that a repeat can be recognised.
     pub detail: String,
+    #[serde(skip)]
+    cause: Option<String>,
+}
+
+impl Reason {
+    /// Names the part of the detail that says why, apart from what was done or is to be done.
+    pub fn with_cause(self, cause: &str) -> Self {
+        Self { cause: Some(printable(cause)), ..self }
+    }
+
+    pub fn cause(&self) -> &str {
+        self.cause.as_ref().unwrap_or(&self.detail)
+    }
 }
 
 #[derive(
@@ -76,6 +89,14 @@ pub enum Code {
     ControlPlaneKept,
 }
 
+/// What proves a deleted Node's guest gone. It is a metric's label.
+#[derive(Clone, Copy, Debug, PartialEq, EnumIter, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Evidence {
+    VmidFree,
+    VmidReused,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Severity {
     /// Shown by `explain`, but worth no Event.
@@ -86,7 +107,11 @@ pub enum Severity {
 
 impl Code {
     pub fn because(self, detail: impl AsRef<str>) -> Reason {
-        Reason { code: self, detail: printable(detail.as_ref()) }
+        Reason { code: self, detail: printable(detail.as_ref()), cause: None }
+    }
+
+    pub fn done(self, what: &str, cause: &str) -> Reason {
+        self.because(format!("{what}: {cause}")).with_cause(cause)
     }
 
     pub fn severity(self) -> Severity {

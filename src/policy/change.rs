@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::facts::Proof;
-use crate::domain::{Address, Binding, Node, OwnedAddresses, Taint, keys};
+use crate::domain::{Address, Binding, Evidence, Node, OwnedAddresses, Taint, keys};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
@@ -14,8 +14,7 @@ pub enum Change {
     Addresses(Vec<Address>),
     AddTaint(Taint),
     RemoveTaint(&'static str),
-    /// With what proves the guest gone, as a word for metrics.
-    Delete(&'static str, Proof),
+    Delete(Evidence, Proof),
 }
 
 /// What entitles us to write a providerID.

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use super::change::Change;
 use super::timers::Timers;
-use crate::domain::{GuestId, Node, NodeState, Reason};
+use crate::domain::{Evidence, GuestId, Node, NodeState, Reason};
 
 #[derive(Clone, Debug, Default)]
 pub struct Decision {
@@ -42,6 +42,8 @@ pub struct Trace {
 pub struct Check {
     pub holds: bool,
     pub detail: String,
+    /// The same, without what follows from it.
+    pub cause: String,
 }
 
 impl Decision {
@@ -52,7 +54,7 @@ impl Decision {
     }
 
     /// What proves the guest gone, if the Node is to be deleted.
-    pub fn deletes(&self) -> Option<&'static str> {
+    pub fn deletes(&self) -> Option<Evidence> {
         self.changes.iter().find_map(|(change, _)| match change {
             Change::Delete(evidence, _) => Some(*evidence),
             _ => None,

@@ -72,6 +72,8 @@ pub struct Condition {
     /// `None` if it was not checked.
     pub holds: Option<bool>,
     pub detail: Option<String>,
+    #[serde(skip)]
+    pub cause: Option<String>,
 }
 
 impl Explanation {
@@ -166,7 +168,7 @@ fn taint(plan: &NodePlan, policy: &PolicySettings) -> String {
     match (now, later) {
         (Some(change), _) => format!(
             "would go now: {}. If it stays, no leader is at work: run `doctor`",
-            change.cause()
+            change.reason.cause()
         ),
         (None, Some(_)) => format!("would go after the grace: {why}"),
         _ if !policy.cloud_node => "stays, as the cloud-node controller is not enabled".into(),
@@ -179,7 +181,7 @@ fn conditions(trace: &Trace) -> Vec<Condition> {
     let condition = |(number, condition)| {
         let check = trace.deletion.get(&number);
         let (holds, detail) = check.map(|it| (it.holds, it.detail.clone())).unzip();
-        Condition { condition, holds, detail }
+        Condition { condition, holds, detail, cause: check.map(|it| it.cause.clone()) }
     };
     (1..).zip(CONDITIONS).filter(|_| !trace.deletion.is_empty()).map(condition).collect()
 }

@@ -198,12 +198,6 @@ impl PlannedChange {
         Self { action, key, value, irreversible, reason }
     }
 
-    /// Why, without the words in which an Event reports it as done.
-    pub fn cause(&self) -> &str {
-        let detail = &self.reason.detail;
-        detail.split_once(": ").map_or(detail, |(_, cause)| cause)
-    }
-
     pub fn in_words(&self) -> String {
         let [key, value] = [&self.key, &self.value].map(|it| it.as_deref().unwrap_or_default());
         match self.action {
@@ -211,12 +205,14 @@ impl PlannedChange {
             Action::SetLabel => format!("set the label {key}={value}"),
             Action::RemoveLabel => format!("remove the label {key}"),
             Action::SetAnnotation => format!("set the annotation {key}={value}"),
-            Action::RemoveAnnotation => format!("remove the annotation {key}: {}", self.cause()),
+            Action::RemoveAnnotation => {
+                format!("remove the annotation {key}: {}", self.reason.cause())
+            }
             Action::SetProviderId => format!("set providerID to {value}"),
             Action::SetAddresses => format!("set the addresses to {}", self.reason.detail),
-            Action::AddTaint => format!("add the taint {key}:{value}: {}", self.cause()),
+            Action::AddTaint => format!("add the taint {key}:{value}: {}", self.reason.cause()),
             Action::RemoveTaint => format!("remove the taint {key}"),
-            Action::Delete => format!("delete the Node: {}", self.cause()),
+            Action::Delete => format!("delete the Node: {}", self.reason.cause()),
         }
     }
 }

@@ -65,7 +65,7 @@ impl Recorder {
     }
 
     fn say(&self, node: &Node, vmid: Option<u32>, reason: &Reason, preface: &str) {
-        let (name, Reason { code, detail }) = (&*node.name, reason);
+        let (name, Reason { code, detail, .. }) = (&*node.name, reason);
         match code.severity() {
             Severity::Quiet => {
                 return tracing::debug!(node = name, vmid, reason = %code, "{preface}{detail}");

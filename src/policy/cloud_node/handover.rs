@@ -13,7 +13,7 @@ pub fn untaint(node: &Node, why: &str) -> Effects {
     if !node.has_taint(keys::UNINITIALIZED) {
         return Effects::none();
     }
-    let reason = Code::Initialized.because(format!("removed the uninitialized taint: {why}"));
+    let reason = Code::Initialized.done("removed the uninitialized taint", why);
     Effects::change(Change::RemoveTaint(keys::UNINITIALIZED), reason)
 }
 

@@ -115,8 +115,10 @@ pub fn mismatch(node: &Node, guest: &Match) -> Effects {
     if !is_wrong {
         return Effects::none();
     }
-    Effects::hold(Code::ProviderIDMismatch.because(format!(
-        "providerID is {text}, but the Node runs on guest {id}. It cannot be changed, and the \
-         CSI plugin believes it: drain and delete the Node, then restart its kubelet"
-    )))
+    let cause = format!("providerID is {text}, but the Node runs on guest {id}");
+    let reason = Code::ProviderIDMismatch.because(format!(
+        "{cause}. It cannot be changed, and the CSI plugin believes it: drain and delete the Node, \
+         then restart its kubelet"
+    ));
+    Effects::hold(reason.with_cause(&cause))
 }

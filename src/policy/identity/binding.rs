@@ -28,7 +28,7 @@ pub fn unbind(search: Search, lookup: &Lookup, lifecycle: bool) -> (Option<Reaso
         Lookup::Absent if is_void => "the Node now reports another systemUUID",
         _ => return (None, drop_wrong_vmid(search, lookup, stored.as_ref())),
     };
-    let reason = Code::Unbound.because(format!("took back what we wrote: {why}"));
+    let reason = Code::Unbound.done("took back what we wrote", why);
     let mut effects = Effects::none();
     // A void binding stays, as a record that providerID is not to be believed.
     if !is_void {
@@ -62,6 +62,7 @@ fn drop_wrong_vmid(search: Search, lookup: &Lookup, stored: Option<&Binding>) ->
     if !is_wrong {
         return Effects::none();
     }
-    let detail = format!("removed {}: VMID {vmid} is another machine", keys::INSTANCE_ID);
-    Effects::annotate(keys::INSTANCE_ID, None, Code::Unbound.because(detail))
+    let why = format!("VMID {vmid} is another machine");
+    let reason = Code::Unbound.done(&format!("removed {}", keys::INSTANCE_ID), &why);
+    Effects::annotate(keys::INSTANCE_ID, None, reason)
 }

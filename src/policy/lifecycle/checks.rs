@@ -13,6 +13,10 @@ const FRESH_LEASE: Duration = Duration::from_secs(15);
 /// What makes a condition hold, or why it does not.
 pub type Verdict<T = String> = Result<T, Reason>;
 
+pub fn kept(code: Code, cause: &str) -> Reason {
+    code.because(format!("the Node is kept, as {cause}")).with_cause(cause)
+}
+
 /// Watches a kubelet's Lease from one decision to the next.
 pub struct Kubelet<'a> {
     stamp: &'a mut LeaseStamp,

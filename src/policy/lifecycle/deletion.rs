@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use super::checks::{Kubelet, Verdict, gap_in_scan};
+use super::checks::{Kubelet, Verdict, gap_in_scan, kept};
 use super::gone::{exists, guest_is_gone};
 use crate::domain::{Code, GuestId, Node, Reason, Snapshot};
 use crate::policy::change::Change;
@@ -95,7 +95,7 @@ impl Deletion<'_> {
 
         timers.gone.set((since, id.clone()));
         Ok(if is_due {
-            let reason = Code::Deleted.because(format!("deleted the Node: {}", gone.detail));
+            let reason = Code::Deleted.done("deleted the Node", &gone.detail);
             Effects::change(Change::Delete(gone.evidence, gone.proof), reason)
         } else {
             Effects::hold(self.pending(&id)).requeue_at(since + grace).requeue(Requeue::NextRefresh)
@@ -129,9 +129,11 @@ impl Deletion<'_> {
                 self.is_allowed(),
             ]);
         }
-        let check = |verdict: Verdict| Check {
-            holds: verdict.is_ok(),
-            detail: verdict.unwrap_or_else(|it| it.detail),
+        let check = |verdict: Verdict| match verdict {
+            Ok(detail) => Check { holds: true, cause: detail.clone(), detail },
+            Err(reason) => {
+                Check { holds: false, cause: reason.cause().into(), detail: reason.detail }
+            }
         };
         Ok((1..).zip(verdicts.into_iter().map(check)).collect())
     }
@@ -174,11 +176,10 @@ impl Deletion<'_> {
     ) -> Asked<Verdict> {
         restore.keep();
         if let Some(other) = self.with_uuid.first() {
-            let detail = format!("the Node is kept, as guest {other} has its UUID");
-            return Ok(Err(Code::GuestExists.because(detail)));
+            return Ok(Err(kept(Code::GuestExists, &format!("guest {other} has its UUID"))));
         }
         if let Some(gap) = gap_in_scan(id, self.facts.search(relist)?, self.snapshot) {
-            return Ok(Err(Code::ScanIncomplete.because(format!("the Node is kept, as {gap}"))));
+            return Ok(Err(kept(Code::ScanIncomplete, &gap)));
         }
         match self.snapshot.clusters.get(&id.region).and_then(|cluster| cluster.restoring) {
             None => restore.stop(),
@@ -197,10 +198,11 @@ impl Deletion<'_> {
     /// The rest of condition 6.
     fn is_allowed(&self) -> Verdict {
         if !self.settings.enabled {
-            Err(Code::DeletionDisabled.because("the Node is kept, as deletion.enabled is off"))
+            Err(kept(Code::DeletionDisabled, "deletion.enabled is off"))
         } else if self.node.is_control_plane() && !self.settings.control_plane {
-            Err(Code::ControlPlaneKept.because(
-                "the Node is kept, as it is a control-plane or etcd member; delete it yourself, or set \
+            Err(kept(
+                Code::ControlPlaneKept,
+                "it is a control-plane or etcd member; delete it yourself, or set \
                  deletion.control_plane",
             ))
         } else {

@@ -1,11 +1,11 @@
 //! The proof that a guest is gone: condition 3 of a deletion.
 
-use super::checks::Verdict;
-use crate::domain::{Cause, Code, Fact, GuestId, Kind, Node, Reason, Snapshot, VmidUse};
+use super::checks::{Verdict, kept};
+use crate::domain::{Cause, Code, Evidence, Fact, GuestId, Kind, Node, Reason, Snapshot, VmidUse};
 use crate::policy::facts::{Asked, Facts, Proof};
 
 pub struct Gone {
-    pub evidence: &'static str,
+    pub evidence: Evidence,
     pub proof: Proof,
     pub detail: String,
 }
@@ -21,9 +21,10 @@ pub fn guest_is_gone(
         match unprovable.as_ref().map_or_else(|| facts.vmid_use(id), Ok)?.proven() {
             Ok(proven) => proven,
             Err(cause) => {
-                let detail =
-                    format!("the Node is kept, as no quorate host proves guest {id} gone: {cause}");
-                return Ok(Err(Code::ProofFailed.because(detail)));
+                return Ok(Err(kept(
+                    Code::ProofFailed,
+                    &format!("no quorate host proves guest {id} gone: {cause}"),
+                )));
             }
         };
     let gone = |evidence, detail| Ok(Gone { evidence, proof, detail });
@@ -31,18 +32,20 @@ pub fn guest_is_gone(
     // Without a UUID of its own, a Node cannot tell its guest from a successor.
     let own = binding.as_ref().map_or(node.system_uuid, |binding| binding.uuid);
     Ok(match vmid_use {
-        VmidUse::Free => gone("vmid_free", format!("guest {id} is gone, and its VMID is free")),
+        VmidUse::Free => {
+            gone(Evidence::VmidFree, format!("guest {id} is gone, and its VMID is free"))
+        }
         VmidUse::Hidden => {
             Err(exists(id, "its VMID is taken, by a guest that the credentials do not see"))
         }
         VmidUse::Guest(_, config) if config.lock.is_some() => Err(exists(id, "it is locked")),
         VmidUse::Guest(kind, config) => match own.zip(config.uuid) {
             Some((own, uuid)) if !own.same_machine(uuid) => gone(
-                "vmid_reused",
+                Evidence::VmidReused,
                 format!("guest {id} is now another machine, with the UUID {uuid}"),
             ),
             None if *kind == Kind::Container && binding.is_some() && own.is_some() => {
-                gone("vmid_reused", format!("guest {id} was a VM, and is now a container"))
+                gone(Evidence::VmidReused, format!("guest {id} was a VM, and is now a container"))
             }
             _ => Err(exists(id, "nothing shows it to be another machine")),
         },
@@ -62,5 +65,5 @@ fn hindrance(id: &GuestId, snapshot: &Snapshot) -> Option<Cause> {
 }
 
 pub fn exists(id: &GuestId, why: &str) -> Reason {
-    Code::GuestExists.because(format!("the Node is kept, as guest {id} is not proven gone: {why}"))
+    kept(Code::GuestExists, &format!("guest {id} is not proven gone: {why}"))
 }

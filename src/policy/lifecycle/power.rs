@@ -88,8 +88,9 @@ impl Shutdown<'_> {
                 effect: "NoSchedule".into(),
                 ..Taint::default()
             };
-            let detail = format!("added {}: guest {id} is stopped", keys::SHUTDOWN);
-            effects = Effects::change(Change::AddTaint(taint), Code::GuestStopped.because(detail));
+            let what = format!("added {}", keys::SHUTDOWN);
+            let reason = Code::GuestStopped.done(&what, &format!("guest {id} is stopped"));
+            effects = Effects::change(Change::AddTaint(taint), reason);
         }
         Ok(effects.and(match (wait, power) {
             (None, _) | (_, Power::Running) => Effects::none(),
@@ -135,9 +136,9 @@ impl Shutdown<'_> {
             effect: "NoExecute".into(),
             time_added: None,
         };
-        let detail =
-            format!("added {}: guest {id} has been stopped for {wait:?}", keys::OUT_OF_SERVICE);
-        Ok(again.and(Effects::change(Change::AddTaint(taint), Code::OutOfService.because(detail))))
+        let why = format!("guest {id} has been stopped for {wait:?}");
+        let reason = Code::OutOfService.done(&format!("added {}", keys::OUT_OF_SERVICE), &why);
+        Ok(again.and(Effects::change(Change::AddTaint(taint), reason)))
     }
 }
 

@@ -136,7 +136,7 @@ impl Scene {
         let (decision, reads) = self.evaluate(&self.node, trigger);
         let before = fields::read(&self.node);
         let after = fields::read(&decision.applied_to(&self.node));
-        let deleted = decision.deletes().map(|evidence| ("deleted", Some(evidence)));
+        let deleted = decision.deletes().map(|evidence| ("deleted", Some(evidence.into())));
         let changes = differences(&before, &after).into_iter().chain(deleted);
 
         let outcome = self.outcome.get_or_insert_default();

@@ -114,31 +114,56 @@ impl Code {
         self.because(format!("{what}: {cause}")).with_cause(cause)
     }
 
-    pub fn severity(self) -> Severity {
+    fn traits(self) -> (Class, Severity) {
         use Code::*;
+        use Severity::*;
         match self {
-            Recorded | Ignored | ScanPending | LabelsPinned | NotBound | NodeReady => {
-                Severity::Quiet
-            }
+            Recorded => (Class::Change, Quiet),
             Bound | Labelled | ProviderIDSet | AddressesSet | Initialized | GuestStopped
-            | BackInService | Deleted | Restored | NoGuest | ProviderIDLeft | AddressesLeft
-            | AwaitingHandover | TaintKept | OutOfServiceHeld | DeletionDisabled
-            | DeletionPending => Severity::Normal,
-            Unbound | OutOfService | NewerFormat | LookupFailed | GuestMissing
-            | GuestNotRunning | DuplicateGuests | GuestHeld | LabelKept | LabelInvalid
-            | NoHAGroup | ProviderIDMismatch | NoAddress | RegionUnknown | KubeletAlive
-            | GuestExists | ProofFailed | ScanIncomplete | RestoreRunning | DeletionCapped
-            | ControlPlaneKept => Severity::Warning,
+            | BackInService | Deleted | Restored => (Class::Change, Normal),
+            Unbound | OutOfService => (Class::Change, Warning),
+
+            Ignored | ScanPending => (Class::Initialization, Quiet),
+            NoGuest | AwaitingHandover | TaintKept => (Class::Initialization, Normal),
+            NewerFormat | LookupFailed | GuestMissing | GuestNotRunning | DuplicateGuests
+            | GuestHeld => (Class::Initialization, Warning),
+
+            LabelsPinned => (Class::Other, Quiet),
+            ProviderIDLeft | AddressesLeft | OutOfServiceHeld => (Class::Other, Normal),
+            LabelKept | LabelInvalid | NoHAGroup | ProviderIDMismatch | NoAddress => {
+                (Class::Other, Warning)
+            }
+
+            NotBound | NodeReady => (Class::Deletion, Quiet),
+            DeletionDisabled | DeletionPending => (Class::Deletion, Normal),
+            RegionUnknown | KubeletAlive | GuestExists | ProofFailed | ScanIncomplete
+            | RestoreRunning | DeletionCapped | ControlPlaneKept => (Class::Deletion, Warning),
         }
     }
 
-    /// The codes of changes come first.
-    pub fn is_hold(self) -> bool {
-        self >= Self::Ignored && self.severity() != Severity::Quiet
+    pub fn severity(self) -> Severity {
+        self.traits().1
     }
 
-    /// The deletion codes come last.
-    pub fn holds_back_deletion(self) -> bool {
-        self >= Self::DeletionDisabled && self.severity() != Severity::Quiet
+    pub fn is_hold(self) -> bool {
+        !matches!(self.traits(), (Class::Change, _) | (_, Severity::Quiet))
     }
+
+    pub fn holds_back_deletion(self) -> bool {
+        self.is_hold() && self.traits().0 == Class::Deletion
+    }
+
+    /// Whether the uninitialized taint can stay for this reason.
+    pub fn holds_back_initialization(self) -> bool {
+        self.traits().0 == Class::Initialization
+    }
+}
+
+/// A change, or what a hold keeps from happening.
+#[derive(PartialEq)]
+enum Class {
+    Change,
+    Initialization,
+    Deletion,
+    Other,
 }

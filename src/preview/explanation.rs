@@ -155,16 +155,10 @@ fn labels(stored: &Node, planned: &Node) -> Vec<Label> {
 }
 
 fn taint(plan: &NodePlan, policy: &PolicySettings) -> String {
-    use Code::*;
-    let is_beside_the_point = |code: Code| {
-        code.holds_back_deletion()
-            || matches!(code, NotBound | NodeReady | NoAddress | AddressesLeft | ProviderIDLeft)
-            || matches!(code, LabelKept | LabelInvalid | LabelsPinned | NoHAGroup)
-    };
-    let held = plan.now.held.iter().filter(|it| !is_beside_the_point(it.code));
+    let held = plan.now.held.iter().filter(|it| it.code.holds_back_initialization());
     let why = held.map(|it| it.detail.as_str()).collect::<Vec<_>>().join("; ");
     let [now, later] = [&plan.now, &plan.after_grace]
-        .map(|stage| stage.changes.iter().find(|change| change.reason.code == Initialized));
+        .map(|stage| stage.changes.iter().find(|change| change.reason.code == Code::Initialized));
     match (now, later) {
         (Some(change), _) => format!(
             "would go now: {}. If it stays, no leader is at work: run `doctor`",
@@ -184,4 +178,13 @@ fn conditions(trace: &Trace) -> Vec<Condition> {
         Condition { condition, holds, detail, cause: check.map(|it| it.cause.clone()) }
     };
     (1..).zip(CONDITIONS).filter(|_| !trace.deletion.is_empty()).map(condition).collect()
+}
+
+#[test]
+fn the_taint_is_blamed_only_on_what_keeps_it() {
+    let mut plan = NodePlan::default();
+    let held = [(Code::ProviderIDMismatch, "wrong"), (Code::AwaitingHandover, "left to k3s")];
+    plan.now.held = held.map(|(code, detail)| code.because(detail)).into();
+    let policy = crate::settings::EnabledControllers::ALL.with(Default::default());
+    assert_eq!(taint(&plan, &policy), "stays: left to k3s");
 }

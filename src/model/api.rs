@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::oracle;
 use super::truth::Truth;
 use crate::controllers::node::{Part, WriteError, Writer};
-use crate::domain::{Fact, LeaseRenewal, Node, Reason};
+use crate::domain::{Fact, LeaseRenewal, Node, Reason, keys};
 use crate::kubernetes::Leases;
 
 impl Truth {
@@ -21,7 +21,7 @@ impl Truth {
         }
     }
 
-    /// Stores the Node, and judges a providerID of ours that it did not have.
+    /// Stores the Node, and judges a providerID or an out-of-service taint that it did not have.
     pub fn store(&mut self, mut node: Node) -> Node {
         self.revision += 1;
         node.resource_version = self.revision.to_string();
@@ -33,6 +33,10 @@ impl Truth {
         if old.provider_id != node.provider_id && node.named_guest().is_some() {
             self.tally.provider_ids += 1;
             self.judge(oracle::provider_id(self, &old, &node));
+        }
+        if node.has_taint(keys::OUT_OF_SERVICE) && !old.has_taint(keys::OUT_OF_SERVICE) {
+            self.tally.out_of_service += 1;
+            self.judge(oracle::out_of_service(self, &node));
         }
         let rebound = old.binding().zip(node.binding()).is_some_and(|(old, new)| old != new);
         self.tally.rebindings += u64::from(rebound);

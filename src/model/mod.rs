@@ -24,6 +24,7 @@ pub struct Tally {
     pub provider_ids: u64,
     pub deletions: u64,
     pub rebindings: u64,
+    pub out_of_service: u64,
 }
 
 impl Tally {
@@ -31,6 +32,7 @@ impl Tally {
         self.provider_ids += other.provider_ids;
         self.deletions += other.deletions;
         self.rebindings += other.rebindings;
+        self.out_of_service += other.out_of_service;
     }
 }
 
@@ -79,4 +81,5 @@ fn no_history_deletes_a_living_node_or_writes_a_wrong_id_and_all_converge() {
     println!("{count} histories in {:.0?}: {tally:?}", started.elapsed());
     let least = count / 20;
     assert!(tally.provider_ids >= least && tally.deletions >= least && tally.rebindings >= least);
+    assert!(tally.out_of_service >= least);
 }

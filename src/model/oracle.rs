@@ -10,6 +10,8 @@ use crate::domain::{GuestId, Node, keys};
 
 /// The longest that one evaluation's reads can lie back: a request that times out, and another.
 const READING_AGE: Duration = Duration::from_secs(20);
+/// What the reads take that follow a status, if all of them succeed.
+const LAST_READS: Duration = Duration::from_secs(1);
 pub const RENEWAL_INTERVAL: Duration = Duration::from_secs(5);
 
 fn require(holds: bool, violation: impl FnOnce() -> String) -> Result<(), String> {
@@ -21,6 +23,16 @@ pub fn provider_id(truth: &Truth, old: &Node, node: &Node) -> Result<(), String>
     let is_right = named.is_some_and(|(id, uuid)| truth.site.ran_within(&id, uuid, READING_AGE));
     require(old.provider_id.is_none() && is_right, || {
         format!("{} got {:?}", node.name, node.provider_id)
+    })
+}
+
+/// Never while the guest, or a copy that we could know of, can write to the volumes.
+pub fn out_of_service(truth: &Truth, node: &Node) -> Result<(), String> {
+    truth.site.with_uuid(node.system_uuid).iter().try_for_each(|(id, _)| {
+        let could_know = node.claimed_guest().as_ref() == Some(id) || truth.site.is_noticed(id);
+        require(!could_know || truth.site.was_off_within(id, LAST_READS), || {
+            format!("freed the volumes of {}, while {id} can write to them", node.name)
+        })
     })
 }
 

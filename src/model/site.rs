@@ -61,6 +61,7 @@ pub struct Site {
     pub machines: BTreeMap<GuestId, Machine>,
     /// Each guest's first incarnation with that UUID, and when it last existed for us to notice.
     existed: BTreeMap<(GuestId, Uuid), (u64, Instant)>,
+    off: BTreeMap<GuestId, Instant>,
     ran: BTreeMap<(GuestId, Uuid), Instant>,
 }
 
@@ -107,6 +108,9 @@ impl Site {
             if let Some(machine) = self.machines.get_mut(&id) {
                 machine.visible_since = is_visible.then(|| machine.visible_since.unwrap_or(now));
             }
+            if guest.power == Power::Stopped {
+                self.off.insert(id.clone(), now);
+            }
             let Some(uuid) = uuid_of(&guest).filter(|_| !guest.stub) else { continue };
             if guest.power.has_process() {
                 self.ran.insert((id.clone(), uuid), now);
@@ -127,6 +131,11 @@ impl Site {
 
     pub fn existed_within(&self, id: &GuestId, uuid: Uuid, time: Duration) -> bool {
         self.existed.get(&(id.clone(), uuid)).is_some_and(|(_, at)| at.elapsed() < time)
+    }
+
+    pub fn was_off_within(&self, id: &GuestId, time: Duration) -> bool {
+        self.guest(id).is_some_and(|guest| guest.power == Power::Stopped)
+            || self.off.get(id).is_some_and(|at| at.elapsed() < time)
     }
 
     pub fn ran_within(&self, id: &GuestId, uuid: Uuid, time: Duration) -> bool {

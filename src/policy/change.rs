@@ -12,7 +12,9 @@ pub enum Change {
     Bind(Binding, Proof),
     ProviderId(String, ProviderIdBasis),
     Addresses(Vec<Address>),
-    AddTaint(Taint),
+    AddShutdownTaint,
+    /// Lets another Node mount the volumes, so the guest's own host must have said that it is off.
+    AddOutOfServiceTaint(Proof),
     RemoveTaint(&'static str),
     Delete(Evidence, Proof),
 }
@@ -28,6 +30,17 @@ pub enum ProviderIdBasis {
 }
 
 impl Change {
+    pub fn added_taint(&self) -> Option<Taint> {
+        let (key, value, effect) = match self {
+            Self::AddShutdownTaint => (keys::SHUTDOWN, None, "NoSchedule"),
+            Self::AddOutOfServiceTaint(_) => {
+                (keys::OUT_OF_SERVICE, Some("nodeshutdown".into()), "NoExecute")
+            }
+            _ => return None,
+        };
+        Some(Taint { key: key.into(), value, effect: effect.into(), time_added: None })
+    }
+
     pub fn apply(&self, node: &mut Node) {
         fn set(map: &mut BTreeMap<String, String>, key: &str, value: Option<String>) {
             match value {
@@ -48,7 +61,9 @@ impl Change {
                 set(&mut node.annotations, keys::OWNED_ADDRESSES, Some(record));
                 node.addresses = addresses.clone();
             }
-            Self::AddTaint(taint) => node.taints.push(taint.clone()),
+            Self::AddShutdownTaint | Self::AddOutOfServiceTaint(_) => {
+                node.taints.extend(self.added_taint())
+            }
             Self::RemoveTaint(key) => node.taints.retain(|taint| taint.key != *key),
             Self::Delete(..) => {}
         }

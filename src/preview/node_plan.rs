@@ -189,7 +189,10 @@ impl PlannedChange {
                 let list = addresses.iter().map(|it| format!("{}={}", it.kind, it.address));
                 (Action::SetAddresses, None, Some(list.collect::<Vec<_>>().join(",")))
             }
-            Change::AddTaint(taint) => (Action::AddTaint, Some(taint.key), Some(taint.effect)),
+            Change::AddShutdownTaint | Change::AddOutOfServiceTaint(_) => {
+                let (key, effect) = change.added_taint().map(|it| (it.key, it.effect)).unzip();
+                (Action::AddTaint, key, effect)
+            }
             Change::RemoveTaint(key) => (Action::RemoveTaint, Some(key.into()), None),
             Change::Delete(..) => (Action::Delete, None, None),
         };

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::checks::{Kubelet, gap_in_scan};
-use crate::domain::{Binding, Code, Fact, ListedStatus, Node, Owned, Power, Snapshot, Taint, keys};
+use crate::domain::{Binding, Code, Fact, ListedStatus, Node, Owned, Power, Snapshot, keys};
 use crate::policy::change::Change;
 use crate::policy::clock::Clock;
 use crate::policy::effects::{Effects, Requeue};
-use crate::policy::facts::{Asked, Facts, together};
+use crate::policy::facts::{Asked, Facts, Proof, together};
 use crate::policy::identity::{Lookup, Match, unreadable};
 use crate::policy::timers::{PowerTimers, Timer};
 use crate::settings::Taints;
@@ -38,7 +38,7 @@ impl Shutdown<'_> {
             _ => Effects::none(),
         };
         owned.taints.retain(|key| self.node.has_taint(key) && !self.node.ready);
-        if effects.changes.iter().any(|(_, reason)| reason.code == Code::OutOfService) {
+        if effects.changes.iter().any(|(it, _)| matches!(it, Change::AddOutOfServiceTaint(_))) {
             owned.taints.insert(keys::OUT_OF_SERVICE.into());
         }
         Ok(if owned == Owned::of(self.node) {
@@ -74,28 +74,23 @@ impl Shutdown<'_> {
             facts.search(true)?;
         }
         // Status is by VMID alone, so the config must show that this is still the Node's guest.
-        let power = match (facts.config(id)?, facts.power(id)?) {
-            (Fact::Live(_), Fact::Live(power)) => *power,
-            (Fact::Unknown(cause), _) | (_, Fact::Unknown(cause)) => {
+        let (&power, proof) = match (facts.config(id)?.proven(), facts.power(id)?.proven()) {
+            (Ok(_), Ok(proven)) => proven,
+            (Err(cause), _) | (_, Err(cause)) => {
                 timers.ready.keep();
                 return Ok(Effects::hold(unreadable(id, cause)).retry());
             }
         };
         let mut effects = Effects::none();
         if !power.is_on() && !node.has_taint(keys::SHUTDOWN) {
-            let taint = Taint {
-                key: keys::SHUTDOWN.into(),
-                effect: "NoSchedule".into(),
-                ..Taint::default()
-            };
             let what = format!("added {}", keys::SHUTDOWN);
             let reason = Code::GuestStopped.done(&what, &format!("guest {id} is stopped"));
-            effects = Effects::change(Change::AddTaint(taint), reason);
+            effects = Effects::change(Change::AddShutdownTaint, reason);
         }
         Ok(effects.and(match (wait, power) {
             (None, _) | (_, Power::Running) => Effects::none(),
             (Some(wait), Power::Stopped) => {
-                self.free_volumes(guest, wait, &mut timers.stopped, kubelet)?
+                self.free_volumes(guest, proof, wait, &mut timers.stopped, kubelet)?
             }
             _ => not_freed(&format!("guest {id} is paused or hibernated, and can resume")),
         }))
@@ -105,6 +100,7 @@ impl Shutdown<'_> {
     fn free_volumes(
         &self,
         guest: &Match,
+        proof: Proof,
         wait: Duration,
         stopped: &mut Timer,
         kubelet: &mut Kubelet,
@@ -130,15 +126,9 @@ impl Shutdown<'_> {
             stopped.stop();
             return Ok(again.and(not_freed(&doubt)));
         }
-        let taint = Taint {
-            key: keys::OUT_OF_SERVICE.into(),
-            value: Some("nodeshutdown".into()),
-            effect: "NoExecute".into(),
-            time_added: None,
-        };
         let why = format!("guest {id} has been stopped for {wait:?}");
         let reason = Code::OutOfService.done(&format!("added {}", keys::OUT_OF_SERVICE), &why);
-        Ok(again.and(Effects::change(Change::AddTaint(taint), reason)))
+        Ok(again.and(Effects::change(Change::AddOutOfServiceTaint(proof), reason)))
     }
 }
 

@@ -23,24 +23,14 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
     if bytes.len() > MAX_FILE_BYTES {
         return Err("is larger than 1 MiB".into());
     }
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        _ => std::str::from_utf8(bytes).map(str::to_owned).map_err(|error| {
-            let breaks = bytes.iter().take(error.valid_up_to()).filter(|&&byte| byte == b'\n');
-            format!("is not UTF-8 on line {}", breaks.count() + 1)
-        })?,
-    };
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if is_malformed {
+        let valid = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+        return Err(format!("is not {} on line {}", encoding.name(), valid.split('\n').count()));
+    }
     // The YAML parser would take a NUL for the end of the file.
     if text.contains('\0') {
         return Err("holds NUL bytes, so it is binary or UTF-16 without a byte order mark".into());
     }
     Ok(text.trim_start_matches('\u{feff}').to_owned())
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {
-    let (pairs, rest) = bytes.as_chunks();
-    let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-    let text = String::from_utf16(&units).ok().filter(|_| rest.is_empty());
-    text.ok_or_else(|| "is not valid UTF-16".into())
 }

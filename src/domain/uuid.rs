@@ -4,34 +4,20 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Uuid([u8; 16]);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Uuid(uuid::Uuid);
 
 impl Uuid {
     /// Only the dashed form: without dashes a kubelet is reporting `/etc/machine-id`.
     /// All zeros and all ones mean "not set" in SMBIOS.
     pub fn parse(text: &str) -> Option<Self> {
-        let mut value = 0u128;
-        if text.len() != 36 {
-            return None;
-        }
-        for (index, character) in text.chars().enumerate() {
-            match index {
-                8 | 13 | 18 | 23 if character == '-' => {}
-                8 | 13 | 18 | 23 => return None,
-                _ => value = value << 4 | u128::from(character.to_digit(16)?),
-            }
-        }
-        (value != 0 && value != u128::MAX).then(|| Self(value.to_be_bytes()))
+        let uuid = uuid::Uuid::try_parse(text).ok().filter(|_| text.len() == 36)?;
+        (!uuid.is_nil() && !uuid.is_max()).then_some(Self(uuid))
     }
 
     /// What a guest of an old machine type sees: the first three groups reversed.
     pub fn swapped(self) -> Self {
-        let mut bytes = self.0;
-        bytes[..4].reverse();
-        bytes[4..6].reverse();
-        bytes[6..8].reverse();
-        Self(bytes)
+        Self(uuid::Uuid::from_bytes_le(self.0.into_bytes()))
     }
 
     pub fn same_machine(self, other: Self) -> bool {
@@ -41,17 +27,7 @@ impl Uuid {
 
 impl fmt::Display for Uuid {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (index, byte) in self.0.iter().enumerate() {
-            let dash = if matches!(index, 4 | 6 | 8 | 10) { "-" } else { "" };
-            write!(formatter, "{dash}{byte:02x}")?;
-        }
-        Ok(())
-    }
-}
-
-impl fmt::Debug for Uuid {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, formatter)
+        self.0.fmt(formatter)
     }
 }
 

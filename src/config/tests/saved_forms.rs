@@ -44,6 +44,7 @@ fn encodings_and_line_endings() {
         assert_reads_as_clean(&text);
         assert_reads_as_clean(text.trim_end());
         assert_reads_as_clean(format!("\u{feff}{text}"));
+        assert_reads_as_clean(format!("\u{feff}\u{feff}{text}"));
         assert_reads_as_clean(utf16(&text, u16::to_le_bytes));
         assert_reads_as_clean(utf16(&text, u16::to_be_bytes));
     }
@@ -90,6 +91,7 @@ fn anchors_and_merge_keys() {
 #[test]
 fn forms_that_cannot_be_read_name_their_cause() {
     assert_refused([CLEAN.as_bytes(), b"# gr\xf6\xdfer"].concat(), "not UTF-8 on line 8");
+    assert_refused([utf16(CLEAN, u16::to_be_bytes), vec![0]].concat(), "not UTF-16BE on line 8");
     assert_refused(&utf16(CLEAN, u16::to_le_bytes)[2..], "UTF-16 without a byte order mark");
     assert_refused(CLEAN.replace("    url", "\turl"), "indent with spaces, not tabs");
     assert_refused(CLEAN.replace("region: ", "region:\u{a0}"), "replace the no-break spaces");

@@ -46,4 +46,10 @@ impl SecretSource {
             },
         }
     }
+
+    /// A volume that hangs must not stop the runtime's only thread.
+    pub async fn read_off_thread(&self) -> Result<SecretString, String> {
+        let file @ Self::File(_) = self.clone() else { return self.read() };
+        tokio::task::spawn_blocking(move || file.read()).await.map_err(|it| it.to_string())?
+    }
 }

@@ -33,9 +33,9 @@ pub struct Login {
     need_tfa: super::wire::Number,
 }
 
-pub fn token(id: &SecretSource, secret: &SecretSource) -> Result<Credential, ErrorKind> {
-    let id = id.read().map_err(ErrorKind::Credentials)?;
-    let secret = secret.read().map_err(ErrorKind::Credentials)?;
+pub async fn token(id: &SecretSource, secret: &SecretSource) -> Result<Credential, ErrorKind> {
+    let id = id.read_off_thread().await.map_err(ErrorKind::Credentials)?;
+    let secret = secret.read_off_thread().await.map_err(ErrorKind::Credentials)?;
     let value = format!("PVEAPIToken={}={}", id.expose_secret(), secret.expose_secret());
     Ok(Credential { header: (AUTHORIZATION, sensitive(&value)?), secret })
 }

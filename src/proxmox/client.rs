@@ -151,7 +151,9 @@ impl EndpointClient<'_> {
 
     async fn authenticated(&self, call: &Call<'_>) -> Result<Vec<u8>, ErrorKind> {
         match &self.client.credentials {
-            Credentials::Token { id, secret } => self.send(call, auth::token(id, secret)?).await,
+            Credentials::Token { id, secret } => {
+                self.send(call, auth::token(id, secret).await?).await
+            }
             Credentials::Password { username, password } => {
                 let ticket = self.ticket(username, password, None).await?;
                 match self.send(call, ticket.clone()).await {

@@ -87,8 +87,8 @@ async fn check_urls<'a>(
             }
             Err(ErrorKind::Status { code: 401, text }) => refusal = Some(account.refused(&text)),
             Err(ErrorKind::Credentials(why)) => refusal = Some(account.refused(&why)),
-            Err(kind) => {
-                findings.push(url_check.failed(&kind, &cluster.trust));
+            Err(failure) => {
+                findings.push(url_check.failed(&failure, &cluster.trust));
                 continue;
             }
         }

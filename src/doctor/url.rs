@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use rustls::CertificateError::{self, BadSignature, NotValidForNameContext, UnknownIssuer};
 use tokio::time::timeout;
 use url::{Host, Url};
 
@@ -50,11 +51,11 @@ impl UrlCheck {
         }
     }
 
-    pub fn failed(&self, kind: &ErrorKind, trust: &Trust) -> Finding {
+    pub fn failed(&self, failure: &ErrorKind, trust: &Trust) -> Finding {
         let Self { origin, host, .. } = self;
         let firewall = "check the address and the port (Proxmox listens on 8006), that pveproxy \
                         runs, and any firewall on the way";
-        match (kind, &self.lookup_fault) {
+        match (failure, &self.lookup_fault) {
             (ErrorKind::Unreachable(_) | ErrorKind::Timeout(_), Some(why)) => Finding::fail(
                 "dns",
                 format!("{host} does not resolve: {why}"),
@@ -76,7 +77,7 @@ impl UrlCheck {
         }
     }
 
-    fn untrusted(&self, why: &str, trust: &Trust) -> Finding {
+    fn untrusted(&self, why: &CertificateError, trust: &Trust) -> Finding {
         let Self { origin, host, .. } = self;
         let fail = |detail: String, fix: &str| Finding::fail("certificate", detail, fix);
         let own_ca = "set ca_file or ca_data to that CA. A cluster's own is \
@@ -85,11 +86,11 @@ impl UrlCheck {
             Some(it) if it.has_expired() => {
                 renewal(fail(format!("that of {origin} expired on {}", it.last_day()), RENEW))
             }
-            Some(it) if why.contains("not valid for name") => fail(
+            Some(it) if matches!(why, NotValidForNameContext { .. }) => fail(
                 format!("that of {origin} is for {}, not for {host}", some_of(&it.names)),
                 "put one of those names into the URL",
             ),
-            Some(it) if why.contains("UnknownIssuer") || why.contains("BadSignature") => {
+            Some(it) if matches!(why, UnknownIssuer | BadSignature) => {
                 let roots = match trust {
                     Trust::SystemRoots => "among the system's roots",
                     _ => "the configured CA",
@@ -100,7 +101,10 @@ impl UrlCheck {
                     own_ca,
                 )
             }
-            _ => fail(format!("{origin}: {why}"), &format!("check both clocks, and {own_ca}")),
+            _ => fail(
+                format!("{origin}: {}", ErrorKind::Untrusted(why.clone())),
+                &format!("check both clocks, and {own_ca}"),
+            ),
         }
     }
 }

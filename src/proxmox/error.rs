@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustls::CertificateError;
+
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{origin}{path}: {kind}")]
 pub struct Error {
@@ -16,8 +18,8 @@ pub struct Error {
 pub enum ErrorKind {
     #[error("{0}; check the URL, and that the host can be reached")]
     Unreachable(String),
-    #[error("{0}; set ca_file or ca_data, and use a name that is in the certificate")]
-    Untrusted(String),
+    #[error("{}", distrust(.0))]
+    Untrusted(CertificateError),
     #[error("no answer within {0:?}; check the host, and any firewall on the way")]
     Timeout(Duration),
     #[error("{code} {text}{}", advice(*.code))]
@@ -30,6 +32,22 @@ pub enum ErrorKind {
     Credentials(String),
     #[error("the host has no quorum; restore it, or add other hosts to fallback_urls")]
     NoQuorum,
+}
+
+/// rustls's own text for wrong dates has the present time, so each repeat would look new.
+fn distrust(why: &CertificateError) -> String {
+    match why {
+        CertificateError::ExpiredContext { .. } => {
+            "the certificate has expired; renew it, or correct our clock".into()
+        }
+        CertificateError::NotValidYetContext { .. } => {
+            "the certificate is not valid yet; check both clocks".into()
+        }
+        _ => format!(
+            "invalid peer certificate: {why}; set ca_file or ca_data, and use a name that is in \
+             the certificate"
+        ),
+    }
 }
 
 fn advice(code: u16) -> &'static str {

@@ -7,6 +7,8 @@ mod error;
 mod failover;
 mod limiter;
 mod properties;
+#[cfg(test)]
+mod tests;
 mod transport;
 mod values;
 mod wire;

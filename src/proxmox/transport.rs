@@ -1,9 +1,12 @@
 //! One HTTPS exchange. The model test puts the simulator in its place.
 
+use std::error::Error;
+use std::io;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
 use http::header::{CONTENT_TYPE, HeaderName, HeaderValue};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::ext::ReasonPhrase;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
@@ -81,30 +84,26 @@ impl Https {
             }
             builder.send()
         };
-        let mut response = match send().await {
+        let response = match send().await {
             // pveproxy closes connections often, and may do so just as we reuse one.
             Err(error) if !error.is_connect() => send().await,
             first => first,
         }
-        .map_err(classify)?;
+        .map_err(|error| classify(&error))?;
 
         let phrase = match response.extensions().get::<ReasonPhrase>() {
             Some(phrase) => String::from_utf8_lossy(phrase.as_bytes()).into_owned(),
             None => response.status().canonical_reason().unwrap_or_default().to_owned(),
         };
-        let announced =
-            usize::try_from(response.content_length().unwrap_or(0)).unwrap_or(usize::MAX);
-        if announced > request.limit {
+        let status = response.status().as_u16();
+        if response.content_length() > Some(request.limit as u64) {
             return Err(ErrorKind::TooLarge(request.limit));
         }
-        let mut body = Vec::with_capacity(announced);
-        while let Some(chunk) = response.chunk().await.map_err(classify)? {
-            if body.len() + chunk.len() > request.limit {
-                return Err(ErrorKind::TooLarge(request.limit));
-            }
-            body.extend_from_slice(&chunk);
+        match Limited::new(reqwest::Body::from(response), request.limit).collect().await {
+            Ok(body) => Ok(Reply { status, phrase, body: body.to_bytes().into() }),
+            Err(error) if error.is::<LengthLimitError>() => Err(ErrorKind::TooLarge(request.limit)),
+            Err(error) => Err(classify(&*error)),
         }
-        Ok(Reply { status: response.status().as_u16(), phrase, body })
     }
 }
 
@@ -114,11 +113,12 @@ impl Transport for Https {
     }
 }
 
-fn classify(error: reqwest::Error) -> ErrorKind {
-    let text = root_cause(&error).to_string();
-    if text.contains("certificate") {
-        ErrorKind::Untrusted(text)
-    } else {
-        ErrorKind::Unreachable(text)
+fn classify(error: &(dyn Error + 'static)) -> ErrorKind {
+    let cause = root_cause(error);
+    // An I/O error does not give what it wraps as its source.
+    match (cause.downcast_ref().and_then(io::Error::get_ref), cause.downcast_ref()) {
+        (Some(wrapped), _) => classify(wrapped),
+        (_, Some(rustls::Error::InvalidCertificate(why))) => ErrorKind::Untrusted(why.clone()),
+        _ => ErrorKind::Unreachable(cause.to_string()),
     }
 }

@@ -1,0 +1,74 @@
+//! What takes real sockets or files.
+
+use std::process::Command;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use proxmox_simulator::{Certificate, Fault, Server, Simulator, TOKEN_ID, TOKEN_SECRET};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+
+use crate::config::{ClusterConfig, Credentials, SecretSource, Trust};
+use crate::metrics::Metrics;
+use crate::proxmox::{Client, Error, ErrorKind, Https, Priority};
+
+fn client(server: &Server, credentials: Credentials) -> Client {
+    let ca = CertificateDer::from_pem_slice(server.ca_pem().as_bytes()).unwrap();
+    let (urls, trust) = (vec![server.url("pve1").parse().unwrap()], Trust::Roots(vec![ca]));
+    let cluster = ClusterConfig { region: String::new(), urls, trust, credentials };
+    Client::new(&cluster, Box::new(Https::new(&cluster.trust).unwrap()), Metrics::default())
+}
+
+fn token() -> Credentials {
+    token_with(SecretSource::Inline(TOKEN_SECRET.into()))
+}
+
+fn token_with(secret: SecretSource) -> Credentials {
+    Credentials::Token { id: SecretSource::Inline(TOKEN_ID.into()), secret }
+}
+
+async fn version(client: &Client) -> Result<String, Error> {
+    client.active(Priority::Control).version().await
+}
+
+#[tokio::test]
+async fn a_token_file_that_is_slow_to_read_holds_up_no_other_task() {
+    let folder = tempfile::tempdir().unwrap();
+    let pipe = folder.path().join("secret");
+    assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let server = Server::start(&Simulator::builder().build()).await.unwrap();
+    let client = client(&server, token_with(SecretSource::File(pipe.clone())));
+
+    let (other_task, has_run) = mpsc::channel();
+    let writer = std::thread::spawn(move || {
+        let has_run = has_run.recv_timeout(Duration::from_secs(20)).is_ok();
+        std::fs::write(pipe, TOKEN_SECRET).unwrap();
+        has_run
+    });
+    let (answer, _) = futures::join!(version(&client), async { other_task.send(()) });
+    assert!(writer.join().unwrap(), "the read blocked the runtime");
+    assert_eq!(answer.unwrap(), "8.4.1");
+}
+
+#[tokio::test]
+async fn a_certificate_with_wrong_dates_is_reported_without_the_present_time() {
+    for (certificate, text) in [
+        (Certificate::Expired, "the certificate has expired; renew it, or correct our clock"),
+        (Certificate::NotYetValid, "the certificate is not valid yet; check both clocks"),
+    ] {
+        let server = Server::start_with(&Simulator::builder().build(), certificate).await.unwrap();
+        let error = version(&client(&server, token())).await.unwrap_err();
+        assert_eq!(error.kind.to_string(), text);
+    }
+}
+
+#[tokio::test]
+async fn an_answer_may_be_as_long_as_its_limit_and_no_longer() {
+    let pve = Simulator::builder().build();
+    let server = Server::start(&pve).await.unwrap();
+    let client = client(&server, token());
+    pve.inject(Fault::oversized(1 << 20));
+    assert!(matches!(version(&client).await.unwrap_err().kind, ErrorKind::Malformed(_)));
+    pve.inject(Fault::oversized((1 << 20) + 1));
+    assert_eq!(version(&client).await.unwrap_err().kind, ErrorKind::TooLarge(1 << 20));
+}

@@ -1,0 +1,3 @@
+//! The client against the simulator.
+
+mod https;

@@ -5,6 +5,7 @@ HISTORIES ?= 5000
 RELEASE = $(or $(CARGO_TARGET_DIR),target)/release
 # As in the image: static, and alone, so that it has none of the tests' features.
 BUILD_AS_SHIPPED = $(CARGO) rustc --release --bin proxmox-node-webhook -- -C target-feature=+crt-static
+MODEL = $(CARGO) test --profile optimised --lib model:: --
 SCRIPTS = .ci/run $(shell find scripts tests -name '*.sh')
 
 .PHONY: help tools demo test test-kubelet model model-long bench soak lint manifests lint-deploy lint-dependencies check-install
@@ -24,7 +25,9 @@ test: tools ## Run every test; ONLY=word runs those with that word in their name
 	$(if $(ONLY),,$(MAKE) model)
 
 model: ## Check 5,000 random histories; HISTORIES= and FIRST_SEED= choose others
-	HISTORIES=$(HISTORIES) $(CARGO) test --profile optimised --lib model:: -- --nocapture
+	@[ "$(HISTORIES)" -gt 0 ] || { echo "HISTORIES must be a number above 0" >&2; exit 1; }
+	@$(MODEL) --list | grep ': test$$' >/dev/null || { echo "the model test was not found" >&2; exit 1; }
+	HISTORIES=$(HISTORIES) $(MODEL) --nocapture
 
 model-long: ## Check 200,000 random histories
 	$(MAKE) model HISTORIES=200000

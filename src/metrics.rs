@@ -10,8 +10,8 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
-use prometheus_client::registry::Registry;
-use strum::IntoEnumIterator;
+use prometheus_client::registry::{Metric, Registry};
+use strum::{Display, IntoEnumIterator, IntoStaticStr};
 
 use crate::domain::{Code, Evidence, NodeState};
 
@@ -23,14 +23,29 @@ const PROXMOX_BUCKETS: [f64; 10] = [0.01, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 1
 const ADMISSION_BUCKETS: [f64; 11] =
     [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0];
 
-#[derive(Clone, Default)]
+/// What came of a review.
+#[derive(Clone, Copy, Debug, Display, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum AdmissionOutcome {
+    Bound,
+    Unchanged,
+    Restored,
+    Unconfirmed,
+    Unmatched,
+    Contested,
+    Unknown,
+    Ignored,
+    Own,
+    BadRequest,
+}
+
+#[derive(Clone)]
 pub struct Metrics(Arc<All>);
 
-struct Histograms(Family<Label, Histogram, fn() -> Histogram>);
-
 struct All {
+    registry: Registry,
     admissions: Family<Pair, Counter>,
-    admission_duration: Histograms,
+    admission_duration: Family<Label, Histogram>,
     missed_registrations: Counter,
     nodes: Family<Label, Gauge>,
     nodes_held: Family<Label, Gauge>,
@@ -44,111 +59,93 @@ struct All {
     certificate_expiry: Gauge,
     leader: Gauge,
     proxmox_ccm: Gauge,
-    request_duration: Histograms,
+    request_duration: Family<Label, Histogram>,
     request_errors: Family<Label, Counter>,
 }
 
-impl Default for All {
+fn add<M: Metric + Clone + Default>(to: &mut Registry, name: &str, help: &str) -> M {
+    let metric = M::default();
+    to.register(name, help, metric.clone());
+    metric
+}
+
+fn add_histograms(
+    to: &mut Registry,
+    name: &str,
+    help: &str,
+    new: fn() -> Histogram,
+) -> Family<Label, Histogram> {
+    let family = Family::new_with_constructor(new);
+    to.register(name, help, family.clone());
+    family
+}
+
+impl Default for Metrics {
     fn default() -> Self {
-        Self {
-            admissions: Family::default(),
-            admission_duration: Histograms(Family::new_with_constructor(|| {
-                Histogram::new(ADMISSION_BUCKETS)
-            })),
-            missed_registrations: Counter::default(),
-            nodes: Family::default(),
-            nodes_held: Family::default(),
-            changes: Family::default(),
-            write_errors: Counter::default(),
-            deletions: Family::default(),
-            deletions_held: Family::default(),
-            proxmox_up: Family::default(),
-            inventory_age: Family::default(),
-            inventory_guests: Family::default(),
-            certificate_expiry: Gauge::default(),
-            leader: Gauge::default(),
-            proxmox_ccm: Gauge::default(),
-            request_duration: Histograms(Family::new_with_constructor(|| {
-                Histogram::new(PROXMOX_BUCKETS)
-            })),
-            request_errors: Family::default(),
-        }
+        let mut registry = Registry::default();
+        // proxmox-cloud-controller-manager has these two as well.
+        let api = registry.sub_registry_with_prefix("proxmox_api");
+        let request_duration = add_histograms(
+            api,
+            "request_duration_seconds",
+            "Time that Proxmox took to answer",
+            || Histogram::new(PROXMOX_BUCKETS),
+        );
+        let request_errors = add(api, "request_errors", "Requests to Proxmox that failed");
+        let to = registry.sub_registry_with_prefix("proxmox_node_webhook");
+        let metrics = Self(Arc::new(All {
+            admissions: add(to, "admissions", "Admission reviews"),
+            admission_duration: add_histograms(
+                to,
+                "admission_duration_seconds",
+                "Time taken for a review",
+                || Histogram::new(ADMISSION_BUCKETS),
+            ),
+            missed_registrations: add(
+                to,
+                "missed_registrations",
+                "Nodes that registered unbound and were bound later",
+            ),
+            nodes: add(to, "nodes", "Nodes by state, on the leader"),
+            nodes_held: add(
+                to,
+                "nodes_held",
+                "Nodes on which something is left undone, on the leader",
+            ),
+            changes: add(to, "changes", "Changes that the controller stored"),
+            write_errors: add(to, "write_errors", "Writes to Nodes that failed, conflicts aside"),
+            deletions: add(to, "deletions", "Nodes deleted"),
+            deletions_held: add(to, "deletions_held", "Times that a deletion was held back"),
+            proxmox_up: add(to, "proxmox_up", "Whether a quorate host answered the last listing"),
+            inventory_age: add(
+                to,
+                "inventory_age_seconds",
+                "Time since the last listing, or since the start",
+            ),
+            inventory_guests: add(to, "inventory_guests", "Guests in the last listing"),
+            certificate_expiry: add(
+                to,
+                "certificate_expiry_timestamp_seconds",
+                "End of the serving certificate, or 0",
+            ),
+            leader: add(to, "leader", "Whether this replica holds the Lease"),
+            proxmox_ccm: add(
+                to,
+                "incumbent_running",
+                "Whether proxmox-cloud-controller-manager renews its Lease",
+            ),
+            request_duration,
+            request_errors,
+            registry,
+        }));
+        metrics.start_at_zero();
+        metrics
     }
 }
 
 impl Metrics {
-    pub fn registry(&self) -> Registry {
-        let all = &*self.0;
-        self.start_at_zero();
-        let mut registry = Registry::default();
-        let shared_with_ccm = registry.sub_registry_with_prefix("proxmox_api");
-        shared_with_ccm.register(
-            "request_duration_seconds",
-            "Time that Proxmox took to answer",
-            all.request_duration.0.clone(),
-        );
-        shared_with_ccm.register(
-            "request_errors",
-            "Requests to Proxmox that failed",
-            all.request_errors.clone(),
-        );
-        let ours = registry.sub_registry_with_prefix("proxmox_node_webhook");
-        ours.register("admissions", "Admission reviews", all.admissions.clone());
-        ours.register(
-            "admission_duration_seconds",
-            "Time taken for a review",
-            all.admission_duration.0.clone(),
-        );
-        ours.register(
-            "missed_registrations",
-            "Nodes that registered unbound and were bound later",
-            all.missed_registrations.clone(),
-        );
-        ours.register("nodes", "Nodes by state, on the leader", all.nodes.clone());
-        ours.register(
-            "nodes_held",
-            "Nodes on which something is left undone, on the leader",
-            all.nodes_held.clone(),
-        );
-        ours.register("changes", "Changes that the controller stored", all.changes.clone());
-        ours.register(
-            "write_errors",
-            "Writes to Nodes that failed, conflicts aside",
-            all.write_errors.clone(),
-        );
-        ours.register("deletions", "Nodes deleted", all.deletions.clone());
-        ours.register(
-            "deletions_held",
-            "Times that a deletion was held back",
-            all.deletions_held.clone(),
-        );
-        ours.register(
-            "proxmox_up",
-            "Whether a quorate host answered the last listing",
-            all.proxmox_up.clone(),
-        );
-        ours.register(
-            "inventory_age_seconds",
-            "Time since the last listing, or since the start",
-            all.inventory_age.clone(),
-        );
-        ours.register(
-            "inventory_guests",
-            "Guests in the last listing",
-            all.inventory_guests.clone(),
-        );
-        ours.register(
-            "certificate_expiry_timestamp_seconds",
-            "End of the serving certificate, or 0",
-            all.certificate_expiry.clone(),
-        );
-        ours.register("leader", "Whether this replica holds the Lease", all.leader.clone());
-        ours.register(
-            "incumbent_running",
-            "Whether proxmox-cloud-controller-manager renews its Lease",
-            all.proxmox_ccm.clone(),
-        );
-        registry
+    pub fn registry(&self) -> &Registry {
+        &self.0.registry
     }
 
     /// `increase()` does not see a series' first step unless it was there before.
@@ -161,13 +158,10 @@ impl Metrics {
         }
     }
 
-    pub fn admission(&self, operation: &'static str, outcome: &'static str, took: Duration) {
-        self.0.admissions.get_or_create(&[("operation", operation), ("outcome", outcome)]).inc();
-        self.0
-            .admission_duration
-            .0
-            .get_or_create(&[("outcome", outcome)])
-            .observe(took.as_secs_f64());
+    pub fn admission(&self, operation: &'static str, outcome: AdmissionOutcome, took: Duration) {
+        let outcome = ("outcome", outcome.into());
+        self.0.admissions.get_or_create(&[("operation", operation), outcome]).inc();
+        self.0.admission_duration.get_or_create(&[outcome]).observe(took.as_secs_f64());
     }
 
     pub fn missed_registration(&self) {
@@ -176,16 +170,12 @@ impl Metrics {
 
     pub fn set_node_gauges(&self, states: &BTreeMap<NodeState, i64>, held: &BTreeMap<Code, i64>) {
         for state in NodeState::iter() {
-            self.0
-                .nodes
-                .get_or_create(&[("state", state.into())])
-                .set(*states.get(&state).unwrap_or(&0));
+            let count = *states.get(&state).unwrap_or(&0);
+            self.0.nodes.get_or_create(&[("state", state.into())]).set(count);
         }
         for code in Code::iter().filter(|code| code.is_hold()) {
-            self.0
-                .nodes_held
-                .get_or_create(&[("reason", code.into())])
-                .set(*held.get(&code).unwrap_or(&0));
+            let count = *held.get(&code).unwrap_or(&0);
+            self.0.nodes_held.get_or_create(&[("reason", code.into())]).set(count);
         }
     }
 
@@ -231,7 +221,7 @@ impl Metrics {
 
     pub fn proxmox_request(&self, name: &'static str, took: Duration, failed: bool) {
         let label = [("request", name)];
-        self.0.request_duration.0.get_or_create(&label).observe(took.as_secs_f64());
+        self.0.request_duration.get_or_create(&label).observe(took.as_secs_f64());
         self.0.request_errors.get_or_create(&label).inc_by(failed.into());
     }
 }

@@ -3,8 +3,11 @@
 use std::net::IpAddr;
 
 use jiff::{SignedDuration, Timestamp};
+use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::CryptoProvider;
-use x509_parser::certificate::X509Certificate;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::{CertificateError, RootCertStore};
 use x509_parser::extensions::GeneralName;
 
 /// The cryptography behind all TLS in the product.
@@ -19,21 +22,35 @@ pub fn install_provider() {
     let _ = provider().install_default();
 }
 
-/// Its first and last instant.
-pub fn validity(certificate: &X509Certificate) -> [Timestamp; 2] {
-    let validity = certificate.validity();
-    // X.509's "never" lies a day beyond the last instant that `Timestamp` holds.
-    [validity.not_before, validity.not_after]
-        .map(|time| Timestamp::from_second(time.timestamp()).unwrap_or(Timestamp::MAX))
+/// Skips what is no certificate, as the API server does.
+pub fn certificates(pem: &[u8]) -> Vec<CertificateDer<'static>> {
+    CertificateDer::pem_slice_iter(pem).map_while(Result::ok).collect()
 }
 
-pub fn alternative_names<'a>(certificate: &'a X509Certificate) -> &'a [GeneralName<'a>] {
-    let extension = certificate.subject_alternative_name().ok().flatten();
-    extension.map_or(&[], |it| &it.value.general_names)
+/// Whether a client that trusts `roots` accepts the chain at `now`, names aside.
+pub fn verify(
+    chain: &[CertificateDer],
+    roots: &[CertificateDer],
+    now: Timestamp,
+) -> Result<(), rustls::Error> {
+    let (leaf, rest) = chain.split_first().ok_or(rustls::Error::NoCertificatesPresented)?;
+    let mut store = RootCertStore::empty();
+    store.add_parsable_certificates(roots.iter().cloned());
+    let now = UnixTime::since_unix_epoch(now.as_duration().unsigned_abs());
+    let algorithms = provider().signature_verification_algorithms.all;
+    verify_server_cert_signed_by_trust_anchor(&leaf.try_into()?, &store, rest, now, algorithms)
 }
 
+pub fn verify_name(leaf: &CertificateDer, name: &str) -> Result<(), rustls::Error> {
+    let name = ServerName::try_from(name).map_err(|_| CertificateError::NotValidForName)?;
+    verify_server_name(&leaf.try_into()?, &name)
+}
+
+#[derive(Clone, Default)]
 pub struct Certificate {
     pub issuer: String,
+    pub is_ca: bool,
+    /// DNS names and IP addresses.
     pub names: Vec<String>,
     pub not_before: Timestamp,
     pub not_after: Timestamp,
@@ -51,10 +68,14 @@ impl Certificate {
             }
             _ => None,
         };
-        let [not_before, not_after] = validity(&parsed);
+        let names = parsed.subject_alternative_name().ok().flatten();
+        // X.509's "never" lies a day beyond the last instant that `Timestamp` holds.
+        let [not_before, not_after] = [parsed.validity().not_before, parsed.validity().not_after]
+            .map(|time| Timestamp::from_second(time.timestamp()).unwrap_or(Timestamp::MAX));
         Some(Self {
             issuer: parsed.issuer().to_string(),
-            names: alternative_names(&parsed).iter().filter_map(name).collect(),
+            is_ca: parsed.is_ca(),
+            names: names.iter().flat_map(|it| &it.value.general_names).filter_map(name).collect(),
             not_before,
             not_after,
         })
@@ -85,7 +106,7 @@ mod tests {
         let day = |days: i64| Timestamp::now() + SignedDuration::from_hours(24 * days);
         let ends_soon = |from, to| {
             let (not_before, not_after) = (day(from), day(to));
-            Certificate { issuer: "".into(), names: vec![], not_before, not_after }.ends_soon()
+            Certificate { not_before, not_after, ..Certificate::default() }.ends_soon()
         };
         assert!(ends_soon(-700, 13) && ends_soon(-25, 5));
         assert!(!ends_soon(-700, 15) && !ends_soon(-19, 11));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use http::StatusCode;
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// An UPDATE carries two Nodes, and the API server takes none over 3 MiB.
@@ -44,25 +44,22 @@ impl Budget {
     }
 
     /// What has arrived is charged, not what is announced, or idle connections could use up the budget.
-    async fn collect(&self, mut body: Body) -> Result<Buffered<'_>, Refusal> {
+    async fn collect(&self, body: Body) -> Result<Buffered<'_>, Refusal> {
         let too_large = || {
-            (
-                StatusCode::PAYLOAD_TOO_LARGE,
-                format!("the body is larger than {} MiB", LARGEST >> 20),
-            )
+            let text = format!("the body is larger than {} MiB", LARGEST >> 20);
+            (StatusCode::PAYLOAD_TOO_LARGE, text)
         };
-        let mut buffered = Buffered { bytes: Vec::new(), share: None };
         if body.size_hint().lower() > LARGEST as u64 {
             return Err(too_large());
         }
+        let mut body = Limited::new(body, LARGEST);
+        let mut buffered = Buffered { bytes: Vec::new(), share: None };
         while let Some(frame) = body.frame().await {
-            let frame = frame.map_err(|error| {
-                (StatusCode::BAD_REQUEST, format!("the body is broken: {error}"))
+            let frame = frame.map_err(|error| match error.is::<LengthLimitError>() {
+                true => too_large(),
+                false => (StatusCode::BAD_REQUEST, format!("the body is broken: {error}")),
             })?;
             let Some(chunk) = frame.data_ref() else { continue };
-            if buffered.bytes.len() + chunk.len() > LARGEST {
-                return Err(too_large());
-            }
             let more = self.0.try_acquire_many(chunk.len() as u32).map_err(|_| {
                 let text = format!("requests in flight hold {} MiB already", BUFFERED_IN_ALL >> 20);
                 (StatusCode::TOO_MANY_REQUESTS, text)

@@ -13,6 +13,7 @@ use tokio::time::Instant;
 
 use super::Webhook;
 use super::body::Budget;
+use crate::metrics::AdmissionOutcome;
 use crate::util::parse_duration;
 
 pub fn router(webhook: Webhook) -> Router {
@@ -43,7 +44,7 @@ async fn mutate(State(shared): State<Arc<(Webhook, Budget)>>, request: Request) 
             ([(CONTENT_TYPE, "application/json")], reviewed.body).into_response()
         }
         Err((status, cause)) => {
-            webhook.metrics.admission("other", "bad_request", started.elapsed());
+            webhook.metrics.admission("other", AdmissionOutcome::BadRequest, started.elapsed());
             tracing::debug!("refused a request: {cause}");
             (status, cause + "\n").into_response()
         }

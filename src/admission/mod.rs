@@ -21,7 +21,7 @@ use review::Malformed;
 
 use crate::domain::{Code, Node, NodeState, keys};
 use crate::evaluate::Evaluator;
-use crate::metrics::Metrics;
+use crate::metrics::{AdmissionOutcome as Outcome, Metrics};
 use crate::policy::{Change, Decision, Review, Trigger};
 use crate::util::printable;
 
@@ -37,7 +37,7 @@ pub struct Webhook {
 pub struct Reviewed {
     pub body: Vec<u8>,
     pub operation: &'static str,
-    pub outcome: &'static str,
+    pub outcome: Outcome,
 }
 
 impl Webhook {
@@ -53,7 +53,7 @@ impl Webhook {
             Ok(Reviewed { body: response.encode(), operation, outcome })
         };
         if prefilter.needs_no_patch(keys::BINDING) {
-            return done(response, "unchanged");
+            return done(response, Outcome::Unchanged);
         }
         let request = review::parse(body.as_ref(), &self.evaluator.policy.settings)?;
         drop(body);
@@ -64,9 +64,9 @@ impl Webhook {
             self.own_user.wait().await
         };
         match timeout_at(deadline, prepared).await {
-            Ok(own_user) if *own_user == request.user => return done(response, "own"),
+            Ok(own_user) if *own_user == request.user => return done(response, Outcome::Own),
             Ok(_) => {}
-            Err(_) => return done(response, "unknown"),
+            Err(_) => return done(response, Outcome::Unknown),
         }
         let review = Review {
             old: request.old.as_ref(),
@@ -95,16 +95,18 @@ impl Webhook {
     }
 }
 
-fn outcome(decision: &Decision) -> &'static str {
+fn outcome(decision: &Decision) -> Outcome {
     let has =
         |wanted: fn(&Change) -> bool| decision.changes.iter().any(|(change, _)| wanted(change));
     match decision.state {
-        _ if has(|change| matches!(change, Change::Bind(..))) => "bound",
-        NodeState::Bound if decision.changes.is_empty() => "unchanged",
-        NodeState::Bound => "restored",
-        NodeState::Unknown if decision.guest.is_some() => "unconfirmed",
-        NodeState::Missing => "unmatched",
-        state => state.into(),
+        _ if has(|change| matches!(change, Change::Bind(..))) => Outcome::Bound,
+        NodeState::Bound if decision.changes.is_empty() => Outcome::Unchanged,
+        NodeState::Bound => Outcome::Restored,
+        NodeState::Unknown if decision.guest.is_some() => Outcome::Unconfirmed,
+        NodeState::Missing | NodeState::Unmatched => Outcome::Unmatched,
+        NodeState::Contested => Outcome::Contested,
+        NodeState::Unknown => Outcome::Unknown,
+        NodeState::Ignored => Outcome::Ignored,
     }
 }
 

@@ -27,6 +27,7 @@ use crate::metrics::Metrics;
 use crate::server::{Listen, Shutdown, reserve_files, serve};
 use crate::settings::EnabledControllers;
 use crate::tls::{self, Certificates, SelfManaged};
+use crate::util::LastError;
 
 const POD_NAMESPACE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
 /// Beyond a review's own deadline, for its body to arrive and its answer to leave.
@@ -223,14 +224,11 @@ fn keep_certificate(
 }
 
 async fn learn_own_user(client: Client, into: Arc<SetOnce<String>>) {
-    for attempt in 0u64.. {
-        match kubernetes::own_user_name(&client).await {
-            // Nobody else sets it.
-            Ok(name) => return drop(into.set(name)),
-            Err(error) if attempt == 0 => {
-                tracing::warn!("the webhook waits to learn our user name: {error}")
-            }
-            Err(_) => {}
+    let mut last_error = LastError::default();
+    // Nobody else sets it.
+    while let Err(error) = kubernetes::own_user_name(&client).await.map(|name| into.set(name)) {
+        if let Some(error) = last_error.news(Some(error)) {
+            tracing::warn!("the webhook waits to learn our user name: {error}");
         }
         sleep(Duration::from_millis(500)).await;
     }

@@ -10,7 +10,6 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
-use prometheus_client::registry::Registry;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -36,16 +35,13 @@ pub struct Probes {
     pub has_scanned: AtomicBool,
 }
 
-type Shared = State<Arc<(Probes, Registry)>>;
-
 impl Probes {
     pub fn router(self) -> Router {
-        let registry = self.metrics.registry();
         Router::new()
             .route("/healthz", get(|| async { "ok\n" }))
             .route("/readyz", get(ready))
             .route("/metrics", get(metrics))
-            .with_state(Arc::new((self, registry)))
+            .with_state(Arc::new(self))
     }
 
     fn not_ready_because(&self) -> Option<&'static str> {
@@ -78,18 +74,17 @@ impl Probes {
     }
 }
 
-async fn ready(State(shared): Shared) -> (StatusCode, &'static str) {
-    match shared.0.not_ready_because() {
+async fn ready(State(probes): State<Arc<Probes>>) -> (StatusCode, &'static str) {
+    match probes.not_ready_because() {
         Some(why) => (StatusCode::SERVICE_UNAVAILABLE, why),
         None => (StatusCode::OK, "ok\n"),
     }
 }
 
-async fn metrics(State(shared): Shared) -> Response {
-    let (probes, registry) = &*shared;
+async fn metrics(State(probes): State<Arc<Probes>>) -> Response {
     probes.measure();
     let mut text = String::new();
-    match prometheus_client::encoding::text::encode(&mut text, registry) {
+    match prometheus_client::encoding::text::encode(&mut text, probes.metrics.registry()) {
         Ok(()) => ([(CONTENT_TYPE, OPEN_METRICS)], text).into_response(),
         Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
     }

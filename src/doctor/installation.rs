@@ -8,8 +8,8 @@ use kube::{Api, Client};
 use super::finding::Finding;
 use super::{Site, rbac};
 use crate::domain::Fact;
-use crate::installation::{Installation, text};
-use crate::kubernetes::{ApiLeases, LIVE_LEASE, PROXMOX_CCM_LEASE, call, last_renewal};
+use crate::installation::Installation;
+use crate::kubernetes::{ApiLeases, LIVE_LEASE, PROXMOX_CCM_LEASE, call, holder, last_renewal};
 
 pub async fn check(site: &Site) -> Vec<Finding> {
     let mut findings = vec![Finding::ok("api-server", &site.server)];
@@ -34,15 +34,9 @@ pub async fn check(site: &Site) -> Vec<Finding> {
 }
 
 fn pods(installation: &Installation) -> Finding {
-    let Installation { kind, namespace, name, object } = installation;
-    let (ready, wanted) = match *kind {
-        "daemonset" => {
-            (&object["status"]["numberReady"], &object["status"]["desiredNumberScheduled"])
-        }
-        _ => (&object["status"]["readyReplicas"], &object["spec"]["replicas"]),
-    };
-    let [ready, wanted] = [ready, wanted].map(|number| number.as_u64().unwrap_or(0));
-    let image = text(&installation.container()["image"]);
+    let Installation { kind, namespace, name, container, .. } = installation;
+    let (ready, wanted, image) =
+        (installation.ready_pods, installation.wanted_pods, &container.image);
     let detail = format!("{kind} {namespace}/{name} ({image}): {ready} of {wanted} pods ready");
     if ready > 0 && ready >= wanted {
         return Finding::ok("release", detail);
@@ -69,13 +63,13 @@ async fn leader(client: &Client, installation: &Installation) -> Finding {
             Ok(lease) => lease,
             Err(error) => return Finding::skip("leader", format!("not checked: {error}")),
         };
-    let held = lease.and_then(|lease| {
-        let age = last_renewal(&lease)?.age;
-        Some((lease.spec?.holder_identity.filter(|holder| !holder.is_empty())?, age))
-    });
+    let held = lease.as_ref().and_then(|lease| Some((holder(lease)?, last_renewal(lease)?.age)));
     let detail = match held {
         Some((holder, age)) if age < LIVE_LEASE => {
-            return Finding::ok("leader", holder.rsplit_once('_').map_or(&*holder, |(pod, _)| pod));
+            return Finding::ok(
+                "leader",
+                holder.rsplit_once('_').map_or(holder.as_str(), |(pod, _)| pod),
+            );
         }
         Some((_, age)) => {
             format!("the Lease {namespace}/{name} was last renewed {}s ago", age.as_secs())

@@ -4,14 +4,11 @@ use futures::future::try_join_all;
 use kube::Client;
 
 use super::finding::Finding;
-use crate::installation::{Installation, text};
+use crate::installation::Installation;
 
 pub async fn check(client: &Client, installation: &Installation) -> Finding {
-    let account = Some(text(&installation.pod()["serviceAccountName"])).filter(|it| !it.is_empty());
-    let (namespace, account) = (&installation.namespace, account.as_deref().unwrap_or("default"));
     let permissions = installation.needed_permissions();
-    let reviews =
-        permissions.iter().map(|permission| permission.is_granted(client, namespace, account));
+    let reviews = permissions.iter().map(|permission| permission.is_granted(client, installation));
     let granted = match try_join_all(reviews).await {
         Ok(granted) => granted,
         Err(error) if error.status == Some(403) => {
@@ -24,7 +21,7 @@ pub async fn check(client: &Client, installation: &Installation) -> Finding {
     };
     let missing = permissions.iter().zip(granted).filter(|(_, is_granted)| !is_granted);
     let missing: Vec<_> = missing.map(|(permission, _)| permission.in_words()).collect();
-    let who = format!("ServiceAccount {namespace}/{account}");
+    let who = format!("ServiceAccount {}/{}", installation.namespace, installation.service_account);
     if missing.is_empty() {
         return Finding::ok(
             "rbac",

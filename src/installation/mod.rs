@@ -1,52 +1,56 @@
 //! The installation: its workload, its flags and its configuration.
 
-mod json;
 mod permissions;
 pub mod volumes;
+mod workload;
 
 use anyhow::{Context, anyhow, bail};
 use futures::future::try_join;
-use kube::Client;
-use serde_json::Value;
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment};
+use kube::api::{ApiResource, ListParams, Object};
+use kube::{Api, Client};
 
-pub use json::{items, text};
-use volumes::{Pod, Unread};
+use volumes::Unread;
+use workload::{Container, Spec, Status, Volume};
 
 use crate::config::{self, Config, Faults, PodFiles};
-use crate::kubernetes::{self, DEFAULT_LEASE_NAME};
+use crate::kubernetes::{DEFAULT_LEASE_NAME, call};
 use crate::settings::EnabledControllers;
 use crate::util::{printable, some_of};
 
 /// Selects the chart's objects, whatever Helm calls the installation.
-pub const OURS: &str = "labelSelector=app.kubernetes.io%2Fpart-of%3Dproxmox-node-webhook";
+pub const OURS: &str = "app.kubernetes.io/part-of=proxmox-node-webhook";
 
 pub struct Installation {
     /// `deployment` or `daemonset`.
-    pub kind: &'static str,
+    pub kind: String,
     pub namespace: String,
     pub name: String,
-    pub object: Value,
+    pub ready_pods: u64,
+    pub wanted_pods: u64,
+    pub service_account: String,
+    /// Ours, among any sidecars.
+    pub container: Container,
+    volumes: Vec<Volume>,
 }
 
 impl Installation {
     pub async fn find(client: &Client, namespace: Option<&str>) -> anyhow::Result<Option<Self>> {
-        let scope = namespace.map(|name| format!("/namespaces/{name}")).unwrap_or_default();
-        let list = async |kind| {
-            let path = format!("/apis/apps/v1{scope}/{kind}s?{OURS}");
-            let list =
-                kubernetes::get(client, &path).await.map_err(|error| match error.status {
-                    Some(403) => anyhow!("you may not list {kind}s"),
-                    _ => error.into(),
-                })?;
-            let installation = |object: &Value| Self {
-                kind,
-                namespace: text(&object["metadata"]["namespace"]),
-                name: text(&object["metadata"]["name"]),
-                object: object.clone(),
+        let list = async |resource: ApiResource| {
+            let api = match namespace {
+                Some(namespace) => Api::namespaced_with(client.clone(), namespace, &resource),
+                None => Api::all_with(client.clone(), &resource),
             };
-            anyhow::Ok(items(&list["items"]).map(installation).collect::<Vec<_>>())
+            match call(api.list(&ListParams::default().labels(OURS))).await {
+                Ok(list) => Ok(Vec::from_iter(list.into_iter().map(|it| Self::new(&resource, it)))),
+                Err(error) if error.status == Some(403) => {
+                    bail!("you may not list {}", resource.plural)
+                }
+                Err(error) => Err(error.into()),
+            }
         };
-        let (mut found, more) = try_join(list("deployment"), list("daemonset"))
+        let kinds = (ApiResource::erase::<Deployment>(&()), ApiResource::erase::<DaemonSet>(&()));
+        let (mut found, more) = try_join(list(kinds.0), list(kinds.1))
             .await
             .context("cannot look for the installation")?;
         found.extend(more);
@@ -57,19 +61,24 @@ impl Installation {
         Ok(found.pop())
     }
 
-    pub fn pod(&self) -> &Value {
-        &self.object["spec"]["template"]["spec"]
-    }
-
-    /// Ours, among any sidecars.
-    pub fn container(&self) -> &Value {
-        let containers = &self.pod()["containers"];
-        items(containers).find(|it| it["name"] == env!("CARGO_PKG_NAME")).unwrap_or(&containers[0])
+    fn new(resource: &ApiResource, workload: Object<Spec, Status>) -> Self {
+        let (status, pod) = (workload.status.unwrap_or_default(), workload.spec.template.spec);
+        let ours = pod.containers.iter().find(|it| it.name == env!("CARGO_PKG_NAME"));
+        Self {
+            kind: resource.kind.to_lowercase(),
+            namespace: workload.metadata.namespace.unwrap_or_default(),
+            name: workload.metadata.name.unwrap_or_default(),
+            ready_pods: status.ready_replicas,
+            wanted_pods: workload.spec.replicas.unwrap_or(status.desired_number_scheduled),
+            service_account: pod.service_account_name.unwrap_or_else(|| "default".into()),
+            container: ours.or(pod.containers.first()).cloned().unwrap_or_default(),
+            volumes: pod.volumes,
+        }
     }
 
     /// The value of `--name=value` or `--name value`.
     pub fn flag(&self, name: &str) -> Option<String> {
-        let mut arguments = items(&self.container()["args"]).filter_map(Value::as_str);
+        let mut arguments = self.container.args.iter().map(String::as_str);
         while let Some(argument) = arguments.next() {
             match argument.split_once('=') {
                 Some((flag, value)) if flag == name => return Some(printable(value)),
@@ -81,7 +90,7 @@ impl Installation {
     }
 
     pub fn has_switch(&self, name: &str) -> bool {
-        items(&self.container()["args"]).any(|argument| argument == name)
+        self.container.args.iter().any(|argument| argument == name)
     }
 
     pub fn controllers(&self) -> EnabledControllers {
@@ -108,8 +117,7 @@ impl Installation {
         client: &Client,
         path: &str,
     ) -> Result<(Vec<u8>, String), Unread> {
-        let pod = Pod { namespace: &self.namespace, spec: self.pod(), container: self.container() };
-        volumes::read(client, pod, path).await
+        volumes::read(client, &self.namespace, &self.volumes, &self.container, path).await
     }
 
     /// The configuration as the pods see it, and where it is kept. The outer error is not to get it.

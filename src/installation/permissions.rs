@@ -1,10 +1,10 @@
 //! What the installation's ServiceAccount must be allowed to do.
 
-use kube::Client;
-use serde_json::{Value, json};
+use k8s_openapi::api::authorization::v1::{ResourceAttributes, SubjectAccessReview};
+use kube::{Api, Client};
 
 use super::Installation;
-use crate::kubernetes::{Error, post};
+use crate::kubernetes::{Error, call};
 
 const LEASES: &str = "leases.coordination.k8s.io";
 
@@ -53,28 +53,25 @@ impl Installation {
 }
 
 impl Permission {
-    pub async fn is_granted(
-        &self,
-        client: &Client,
-        namespace: &str,
-        account: &str,
-    ) -> Result<bool, Error> {
+    pub async fn is_granted(&self, client: &Client, to: &Installation) -> Result<bool, Error> {
         let (resource, subresource) = self.resource.split_once('/').unwrap_or((self.resource, ""));
         let (resource, group) = resource.split_once('.').unwrap_or((resource, ""));
-        let review = json!({"spec": {
-            "user": format!("system:serviceaccount:{namespace}:{account}"),
-            "groups": [
-                "system:authenticated",
-                "system:serviceaccounts",
-                format!("system:serviceaccounts:{namespace}"),
-            ],
-            "resourceAttributes": {
-                "verb": self.verb, "group": group, "resource": resource, "subresource": subresource,
-                "namespace": self.namespace, "name": self.name,
-            },
-        }});
-        let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
-        Ok(post::<Value>(client, path, &review).await?["status"]["allowed"] == true)
+        let mut review = SubjectAccessReview::default();
+        let Installation { namespace, service_account, .. } = to;
+        review.spec.user = Some(format!("system:serviceaccount:{namespace}:{service_account}"));
+        let groups = ["authenticated", "serviceaccounts", &format!("serviceaccounts:{namespace}")];
+        review.spec.groups = Some(groups.map(|group| format!("system:{group}")).into());
+        review.spec.resource_attributes = Some(ResourceAttributes {
+            verb: Some(self.verb.into()),
+            group: Some(group.into()),
+            resource: Some(resource.into()),
+            subresource: Some(subresource.into()),
+            namespace: Some(self.namespace.clone()),
+            name: Some(self.name.clone()),
+            ..Default::default()
+        });
+        let review = call(Api::all(client.clone()).create(&Default::default(), &review)).await?;
+        Ok(review.status.is_some_and(|status| status.allowed))
     }
 
     pub fn in_words(&self) -> String {

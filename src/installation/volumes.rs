@@ -2,18 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use kube::Client;
-use serde_json::Value;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::{Api, Client};
 
-use super::{items, text};
-use crate::kubernetes;
-
-pub struct Pod<'a> {
-    pub namespace: &'a str,
-    pub spec: &'a Value,
-    pub container: &'a Value,
-}
+use super::workload::{Container, Volume};
+use crate::kubernetes::call;
+use crate::util::printable;
 
 #[derive(Debug, PartialEq)]
 struct Source {
@@ -32,11 +26,17 @@ pub struct Unread {
 }
 
 /// The content, and where it is kept.
-pub async fn read(client: &Client, pod: Pod<'_>, path: &str) -> Result<(Vec<u8>, String), Unread> {
+pub async fn read(
+    client: &Client,
+    namespace: &str,
+    volumes: &[Volume],
+    container: &Container,
+    path: &str,
+) -> Result<(Vec<u8>, String), Unread> {
     let why = "is in no Secret or ConfigMap that the pods mount".to_owned();
     let mut fault = Unread { why, is_absent: false };
-    for source in sources(pod.spec, pod.container, Path::new(path)) {
-        match fetch(client, pod.namespace, &source).await {
+    for source in sources(volumes, container, Path::new(path)) {
+        match fetch(client, namespace, &source).await {
             Ok(found) => return Ok(found),
             Err(why) => fault = why,
         }
@@ -59,9 +59,18 @@ async fn fetch(
     Source { is_secret, name, key }: &Source,
 ) -> Result<(Vec<u8>, String), Unread> {
     let kind = if *is_secret { "Secret" } else { "ConfigMap" };
-    let origin = format!("{kind} {namespace}/{name}");
-    let path = format!("/api/v1/namespaces/{namespace}/{}s/{name}", kind.to_lowercase());
-    let object = kubernetes::get(client, &path).await.map_err(|error| {
+    let origin = printable(&format!("{kind} {namespace}/{name}"));
+    let bytes = if *is_secret {
+        let secret = call(Api::<Secret>::namespaced(client.clone(), namespace).get(name)).await;
+        secret.map(|it| Some(it.data?.remove(key)?.0))
+    } else {
+        let map = call(Api::<ConfigMap>::namespaced(client.clone(), namespace).get(name)).await;
+        map.map(|it| {
+            let text = it.data.and_then(|mut data| data.remove(key));
+            text.map(Vec::from).or_else(|| Some(it.binary_data?.remove(key)?.0))
+        })
+    };
+    let bytes = bytes.map_err(|error| {
         let why = match error.status {
             Some(403) => format!("is in the {origin}, which you may not read"),
             Some(404) => format!("belongs in the {origin}, which does not exist"),
@@ -69,38 +78,33 @@ async fn fetch(
         };
         Unread { why, is_absent: error.status == Some(404) }
     })?;
-    let bytes = match (object["data"][key].as_str(), object["binaryData"][key].as_str()) {
-        (Some(plain), _) if !is_secret => Some(plain.into()),
-        (data, binary) => data.or(binary).and_then(|it| BASE64_STANDARD.decode(it).ok()),
-    };
     let bytes = bytes
         .ok_or_else(|| Unread { why: format!("is missing from the {origin}"), is_absent: true })?;
     Ok((bytes, origin))
 }
 
 /// A projected volume can have several that may hold the file.
-fn sources(pod: &Value, container: &Value, path: &Path) -> Vec<Source> {
-    let mounts = items(&container["volumeMounts"]).filter_map(|mount| {
-        let below = path.strip_prefix(mount["mountPath"].as_str()?).ok()?;
-        Some((mount, below))
-    });
+fn sources(volumes: &[Volume], container: &Container, path: &Path) -> Vec<Source> {
+    let mounts = container.volume_mounts.iter();
+    let mounts = mounts.filter_map(|it| Some((it, path.strip_prefix(&it.mount_path).ok()?)));
     let Some((mount, below)) = mounts.min_by_key(|(_, below)| below.as_os_str().len()) else {
         return Vec::new();
     };
-    let file: PathBuf = Path::new(&text(&mount["subPath"])).iter().chain(below).collect();
-    let volumes = items(&pod["volumes"]).filter(|volume| volume["name"] == mount["name"]);
-    let parts = volumes.flat_map(|volume| items(&volume["projected"]["sources"]).chain([volume]));
-    let source = |part: &Value| {
-        let is_secret = part["secret"].is_object();
-        let source = &part[if is_secret { "secret" } else { "configMap" }];
-        let name = source.get("secretName").or(source.get("name"))?;
-        let key = match source["items"].as_array() {
-            Some(items) => {
-                text(&items.iter().find(|it| it["path"].as_str() == file.to_str())?["key"])
-            }
-            None => file.to_str()?.to_owned(),
+    let sub_path = Path::new(mount.sub_path.as_deref().unwrap_or_default());
+    let file: PathBuf = sub_path.iter().chain(below).collect();
+    let volumes = volumes.iter().filter(|volume| volume.name == mount.name);
+    let parts = volumes.flat_map(|it| it.projected.sources.iter().flatten().chain([it]));
+    let source = |part: &Volume| {
+        let (source, file) = (part.secret.as_ref().or(part.config_map.as_ref())?, file.to_str()?);
+        let key = match &source.items {
+            Some(items) => &items.iter().find(|it| it.path == file)?.key,
+            None => file,
         };
-        Some(Source { is_secret, name: text(name), key })
+        Some(Source {
+            is_secret: part.secret.is_some(),
+            name: source.name.clone()?,
+            key: key.into(),
+        })
     };
     parts.filter_map(source).collect()
 }
@@ -125,7 +129,9 @@ mod tests {
             {"name": "c", "mountPath": "/run/token/"},
             {"name": "d", "mountPath": "/host"},
         ]});
-        let found = |path| sources(&pod, &container, Path::new(path));
+        let volumes: Vec<Volume> = serde_json::from_value(pod["volumes"].clone()).unwrap();
+        let container = serde_json::from_value(container).unwrap();
+        let found = |path| sources(&volumes, &container, Path::new(path));
         let source = |is_secret, name: &str, key: &str| {
             [Source { is_secret, name: name.into(), key: key.into() }]
         };

@@ -4,15 +4,15 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Context;
-use http::Method;
-use kube::Client;
+use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use kube::{Api, Client};
 use tokio::time::timeout;
 
 use crate::util::{printable, root_cause};
 
+/// Names our writes in an object's `managedFields`.
+pub const FIELD_MANAGER: &str = env!("CARGO_PKG_NAME");
 /// Shorter than what remains of our Lease when we stop writing, so no write outlives a leadership.
 pub const DEADLINE: Duration = Duration::from_secs(4);
 
@@ -87,43 +87,17 @@ pub async fn call_within<T>(
     }
 }
 
-/// Creates an object from plain JSON, which keeps its API type out of the binary.
-pub async fn post<T: DeserializeOwned>(
-    client: &Client,
-    path: &str,
-    body: &Value,
-) -> Result<T, Error> {
-    call(send(client, Method::POST, path, body.to_string())).await
-}
-
-/// Reads an object as plain JSON.
-pub async fn get(client: &Client, path: &str) -> Result<Value, Error> {
-    call(send(client, Method::GET, path, String::new())).await
-}
-
-pub async fn send<T: DeserializeOwned>(
-    client: &Client,
-    method: Method,
-    path: &str,
-    body: String,
-) -> kube::Result<T> {
-    let request = http::Request::builder().method(method).uri(path);
-    let request = request.header(http::header::CONTENT_TYPE, "application/json");
-    client.request(request.body(body.into_bytes()).map_err(kube::Error::HttpError)?).await
-}
-
 pub async fn own_user_name(client: &Client) -> Result<String, Error> {
-    let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
-    let answer: Value =
-        post(client, "/apis/authentication.k8s.io/v1/selfsubjectreviews", &review).await?;
-    Ok(answer["status"]["userInfo"]["username"].as_str().unwrap_or_default().to_owned())
+    let api = Api::<SelfSubjectReview>::all(client.clone());
+    let review = call(api.create(&Default::default(), &Default::default())).await?;
+    Ok(review.status.and_then(|it| it.user_info?.username).unwrap_or_default())
 }
 
 /// The API server's version and address, in words, if it answers.
 pub async fn describe_server(client: &Client, server: &str) -> anyhow::Result<String> {
     let server = server.trim_end_matches('/');
-    let version = get(client, "/version")
+    let version = call(client.apiserver_version())
         .await
         .map_err(|error| anyhow::anyhow!("cannot reach Kubernetes at {server}: {error}"))?;
-    Ok(format!("{} at {server}", printable(version["gitVersion"].as_str().unwrap_or_default())))
+    Ok(format!("{} at {server}", printable(&version.git_version)))
 }

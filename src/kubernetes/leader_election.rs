@@ -14,7 +14,8 @@ use kube::{Api, Client};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{Error, call};
+use super::{Error, call, holder};
+use crate::util::LastError;
 
 pub const DEFAULT_LEASE_NAME: &str = "proxmox-node-webhook";
 const DURATION: Duration = Duration::from_secs(15);
@@ -48,18 +49,13 @@ pub struct LeaderElector {
     identity: String,
     /// The Lease as last seen, and since when it has been so.
     seen: Option<(Lease, Instant)>,
-    last_fault: Option<String>,
+    last_error: LastError,
 }
 
 impl LeaderElector {
     pub fn new(client: Client, namespace: &str, name: String, identity: String) -> Self {
-        Self {
-            api: Api::namespaced(client, namespace),
-            name,
-            identity,
-            seen: None,
-            last_fault: None,
-        }
+        let api = Api::namespaced(client, namespace);
+        Self { api, name, identity, seen: None, last_error: LastError::default() }
     }
 
     pub async fn win(&mut self) -> Leadership {
@@ -116,19 +112,17 @@ impl LeaderElector {
     async fn attempt(&mut self) -> Option<bool> {
         let outcome = self.claim().await;
         // A conflict only means that somebody was quicker.
-        let fault =
-            outcome.as_ref().err().filter(|it| it.status != Some(409)).map(Error::to_string);
-        if let Some(fault) = fault.as_ref().filter(|_| fault != self.last_fault) {
+        let fault = outcome.as_ref().err().filter(|it| it.status != Some(409));
+        if let Some(fault) = self.last_error.news(fault) {
             tracing::warn!(lease = self.name, "cannot take or renew the Lease: {fault}");
         }
-        self.last_fault = fault;
         outcome.ok()
     }
 
     async fn claim(&mut self) -> Result<bool, Error> {
         // Renewing without a read keeps the leadership while the API server is slow. After a
         // fault, what we saw may be out of date.
-        if self.last_fault.is_none()
+        if !self.last_error.is_set()
             && let Some((seen, _)) = &self.seen
             && holder(seen) == Some(&self.identity)
         {
@@ -176,8 +170,4 @@ impl LeaderElector {
         self.seen = Some((written, Instant::now()));
         Ok(())
     }
-}
-
-fn holder(lease: &Lease) -> Option<&String> {
-    lease.spec.as_ref()?.holder_identity.as_ref().filter(|holder| !holder.is_empty())
 }

@@ -77,6 +77,10 @@ impl Leases for ApiLeases {
     }
 }
 
+pub fn holder(lease: &Lease) -> Option<&String> {
+    lease.spec.as_ref()?.holder_identity.as_ref().filter(|holder| !holder.is_empty())
+}
+
 pub fn last_renewal(lease: &Lease) -> Option<LeaseRenewal> {
     let renewed = lease.spec.as_ref()?.renew_time.as_ref()?.0;
     let age = Timestamp::now().duration_since(renewed).unsigned_abs();

@@ -8,10 +8,10 @@ mod nodes;
 mod objects;
 
 pub use client::{
-    Error, call, call_within, connect, describe_server, get, own_user_name, post, send,
+    Error, FIELD_MANAGER, call, call_within, connect, describe_server, own_user_name,
 };
 pub use events::Events;
 pub use leader_election::{DEFAULT_LEASE_NAME, LeaderElector, Leadership};
-pub use leases::{ApiLeases, LIVE_LEASE, Leases, PROXMOX_CCM_LEASE, last_renewal};
+pub use leases::{ApiLeases, LIVE_LEASE, Leases, PROXMOX_CCM_LEASE, holder, last_renewal};
 pub use nodes::{NodeJson, NodeStore, PartialNode, Shape};
 pub use objects::{Object, Revision};

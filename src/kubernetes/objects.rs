@@ -1,98 +1,87 @@
-//! Reads and compare-and-swaps the Secret and the webhook configuration.
-//! They are handled as plain JSON, which keeps two large API types out of the binary and unknown fields intact.
+//! Reads and compare-and-swaps one named object. It patches, so that unknown fields stay intact.
 
+use std::marker::PhantomData;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
-use http::{Method, StatusCode, header};
+use anyhow::{Context, Result, bail};
+use http::{StatusCode, header};
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
+use kube::api::{GetParams, Patch, PatchParams};
+use kube::core::{Request, Status};
+use kube::{Client, Resource};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+
+use super::{FIELD_MANAGER, call_within};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 
-pub struct Object {
-    client: kube::Client,
-    path: String,
+pub struct Object<K> {
+    client: Client,
+    collection: Request,
+    name: String,
     /// Kind and name, for messages.
     pub title: String,
+    kind: PhantomData<K>,
 }
 
-pub struct Revision {
-    pub body: Value,
+pub struct Revision<K> {
+    pub body: K,
     /// The API server's wall clock. It judges the certificate, and replicas with skewed clocks still agree on it.
     pub read_at: Timestamp,
 }
 
-impl Object {
-    pub fn secret(client: kube::Client, namespace: &str, name: &str) -> Self {
-        let path = format!("/api/v1/namespaces/{namespace}/secrets/{name}");
-        Self { client, path, title: format!("Secret {namespace}/{name}") }
+impl<K: Resource<DynamicType = ()> + DeserializeOwned> Object<K> {
+    pub fn new(client: Client, namespace: Option<&str>, name: &str) -> Self {
+        let scope = namespace.map(|it| format!("{it}/")).unwrap_or_default();
+        let title = format!("{} {scope}{name}", K::kind(&()));
+        let collection = Request::new(K::url_path(&(), namespace));
+        Self { client, collection, name: name.into(), title, kind: PhantomData }
     }
 
-    pub fn webhook_config(client: kube::Client, name: &str) -> Self {
-        let path =
-            format!("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/{name}");
-        Self { client, path, title: format!("MutatingWebhookConfiguration {name}") }
-    }
-
-    pub async fn get(&self) -> Result<Revision> {
-        let (status, revision) =
-            self.call(Method::GET, Vec::new()).await.with_context(|| self.cannot("get"))?;
-        self.check("get", status, &revision.body)?;
-        Ok(revision)
+    pub async fn get(&self) -> Result<Revision<K>> {
+        let request = self.collection.get(&self.name, &GetParams::default())?;
+        self.send("get", request).await?.with_context(|| format!("cannot get {}", self.title))
     }
 
     /// Applies a strategic merge patch if the object is still at `revision`, and returns whether it was.
-    pub async fn swap(&self, revision: &Revision, mut patch: Value) -> Result<bool> {
-        patch["metadata"] =
-            json!({"resourceVersion": revision.body["metadata"]["resourceVersion"]});
-        let (status, answer) = self
-            .call(Method::PATCH, patch.to_string().into_bytes())
-            .await
-            .with_context(|| self.cannot("patch"))?;
-        if status == StatusCode::CONFLICT {
-            return Ok(false);
-        }
-        self.check("patch", status, &answer.body).map(|()| true)
+    pub async fn swap(&self, revision: &Revision<K>, mut patch: Value) -> Result<bool> {
+        patch["metadata"] = json!({"resourceVersion": revision.body.meta().resource_version});
+        let params = PatchParams::apply(FIELD_MANAGER);
+        let request = self.collection.patch(&self.name, &params, &Patch::Strategic(patch))?;
+        Ok(self.send("patch", request).await?.is_some())
     }
 
-    async fn call(&self, method: Method, body: Vec<u8>) -> Result<(StatusCode, Revision)> {
-        let query = if method == Method::PATCH { "?fieldManager=proxmox-node-webhook" } else { "" };
-        let request = http::Request::builder()
-            .method(method)
-            .uri(format!("{}{query}", self.path))
-            .header(header::CONTENT_TYPE, "application/strategic-merge-patch+json")
-            .body(body.into())?;
+    /// `None` for a conflict. `Api<K>` would hide the `Date` header.
+    async fn send(
+        &self,
+        verb: &str,
+        request: http::Request<Vec<u8>>,
+    ) -> Result<Option<Revision<K>>> {
+        let cannot = format!("cannot {verb} {}", self.title);
         let exchange = async {
-            let (head, body) = self.client.send(request).await?.into_parts();
-            let date = head.headers.get(header::DATE);
-            let read_at = date.and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
-            let body = match serde_json::from_slice(&body.collect_bytes().await?) {
-                Ok(body) => body,
-                Err(_) => bail!("the answer ({}) is not JSON", head.status),
-            };
-            Ok((head.status, Revision { body, read_at: read_at.unwrap_or_else(Timestamp::now) }))
+            let (head, body) = self.client.send(request.map(Into::into)).await?.into_parts();
+            Ok((head, body.collect_bytes().await?))
         };
-        tokio::time::timeout(DEADLINE, exchange)
-            .await
-            .map_err(|_| anyhow!("no answer in {DEADLINE:?}"))?
-    }
-
-    fn check(&self, verb: &str, status: StatusCode, body: &Value) -> Result<()> {
-        let cause = match status {
-            _ if status.is_success() => return Ok(()),
+        let (head, body) = call_within(DEADLINE, exchange).await.context(cannot.clone())?;
+        let date = head.headers.get(header::DATE);
+        let read_at = date.and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
+        let read_at = read_at.unwrap_or_else(Timestamp::now);
+        // The parser's error, and the message of a rejected patch, can quote a key.
+        let cause = match head.status {
+            status if status.is_success() => match serde_json::from_slice(&body) {
+                Ok(body) => return Ok(Some(Revision { body, read_at })),
+                Err(_) => "the answer is no such object".into(),
+            },
+            StatusCode::CONFLICT => return Ok(None),
             StatusCode::NOT_FOUND => {
-                "it does not exist; apply the chart or the manifests, which create it"
+                "it does not exist; apply the chart or the manifests, which create it".into()
             }
-            StatusCode::FORBIDDEN => "grant the ServiceAccount get and patch on it",
-            // The message of a rejected patch can quote the patch, and so a key.
-            _ => body["reason"].as_str().unwrap_or("see the API server's log"),
+            StatusCode::FORBIDDEN => "grant the ServiceAccount get and patch on it".into(),
+            _ => serde_json::from_slice(&body)
+                .map_or("see the API server's log".into(), |it: Status| it.reason),
         };
-        bail!("{} ({status}): {cause}", self.cannot(verb))
-    }
-
-    fn cannot(&self, verb: &str) -> String {
-        format!("cannot {verb} {}", self.title)
+        bail!("{cannot} ({}): {cause}", head.status)
     }
 }

@@ -6,9 +6,6 @@ use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
     Issuer, KeyPair, KeyUsagePurpose,
 };
-use rustls::RootCertStore;
-use rustls::pki_types::UnixTime;
-use rustls::server::ParsedCertificate;
 use time::OffsetDateTime;
 
 use super::Pair;
@@ -44,16 +41,15 @@ impl Authority {
 
     pub fn from_pem(pem: Pem) -> Result<Self> {
         let pair = Pair::from_pem(pem.certificate.as_bytes(), pem.key.as_bytes())?;
-        let (_, parsed) = x509_parser::parse_x509_certificate(&pair.certificate)?;
-        anyhow::ensure!(parsed.is_ca(), "the certificate is not a CA");
-        let issuer = Issuer::from_ca_cert_der(&pair.certificate, KeyPair::from_pem(&pem.key)?)?;
+        anyhow::ensure!(pair.parsed.is_ca, "the certificate is not a CA");
+        let issuer = Issuer::from_ca_cert_der(&pair.der, KeyPair::from_pem(&pem.key)?)?;
         Ok(Self { pem, pair, issuer })
     }
 
     /// A serving certificate with a new key.
     pub fn issue(&self, names: &[String], now: Timestamp, not_after: Timestamp) -> Result<Pem> {
         let mut params =
-            params("proxmox-node-webhook", names, now, not_after.min(self.pair.not_after))?;
+            params("proxmox-node-webhook", names, now, not_after.min(self.pair.parsed.not_after))?;
         params.is_ca = IsCa::ExplicitNoCa;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
@@ -63,25 +59,6 @@ impl Authority {
             certificate: params.signed_by(&key, &self.issuer)?.pem(),
             key: key.serialize_pem(),
         })
-    }
-
-    /// Whether a client that trusts this CA accepts the leaf at `now`, names aside.
-    pub fn vouches_for(&self, leaf: &Pair, now: Timestamp) -> bool {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates([self.pair.certificate.clone()]);
-        let now = UnixTime::since_unix_epoch(now.as_duration().unsigned_abs());
-        let algorithms = crate::pki::provider().signature_verification_algorithms.all;
-        ParsedCertificate::try_from(&leaf.certificate)
-            .and_then(|leaf| {
-                rustls::client::verify_server_cert_signed_by_trust_anchor(
-                    &leaf,
-                    &roots,
-                    &[],
-                    now,
-                    algorithms,
-                )
-            })
-            .is_ok()
     }
 }
 

@@ -36,7 +36,7 @@ impl Files {
             })?;
             let present_is_valid = into.expires_at().is_some_and(|expiry| now <= expiry);
             if present_is_valid {
-                self.check_expiry(pair.not_after, now)?;
+                self.check_expiry(pair.parsed.not_after, now)?;
             }
             into.serve(&pair);
             self.served = Some(contents);

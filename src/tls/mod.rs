@@ -18,9 +18,10 @@ use tokio::sync::watch;
 
 pub use files::follow_files;
 use pair::Pair;
+pub use self_managed::{DEFAULT_LEAF_LIFETIME, SelfManaged, self_manage};
 
 use crate::pki;
-pub use self_managed::{DEFAULT_LEAF_LIFETIME, SelfManaged, self_manage};
+use crate::util::LastError;
 
 /// The certificate being served. Clones share it, and it is empty until a source fills it.
 #[derive(Clone, Default)]
@@ -44,7 +45,7 @@ impl Certificates {
     }
 
     pub fn expires_at(&self) -> Option<Timestamp> {
-        self.present.borrow().as_ref().map(|pair| pair.not_after)
+        self.present.borrow().as_ref().map(|pair| pair.parsed.not_after)
     }
 
     fn serve(&self, pair: &Pair) {
@@ -52,7 +53,7 @@ impl Certificates {
             self.present.borrow().as_ref().is_some_and(|present| present.key.cert == pair.key.cert);
         if !unchanged {
             self.present.send_replace(Some(pair.clone()));
-            tracing::info!(expires = %pair.not_after, "serving certificate loaded");
+            tracing::info!(expires = %pair.parsed.not_after, "serving certificate loaded");
         }
     }
 }
@@ -71,25 +72,22 @@ impl fmt::Debug for Certificates {
 
 /// Logs a fault when it appears or changes, not at every poll.
 #[derive(Default)]
-struct FaultLog {
-    last: Option<String>,
-}
+struct FaultLog(LastError);
 
 impl FaultLog {
     /// Returns whether the outcome was worth a line.
     fn record(&mut self, outcome: &anyhow::Result<()>, certificates: &Certificates) -> bool {
-        let fault = outcome.as_ref().err().map(|error| format!("{error:#}"));
-        if fault == self.last {
-            return false;
-        }
-        match &fault {
+        let was_failing = self.0.is_set();
+        match self.0.news(outcome.as_ref().err().map(|error| format!("{error:#}"))) {
             Some(fault) if certificates.is_loaded() => {
                 tracing::warn!("keeping the present certificate: {fault}")
             }
             Some(fault) => tracing::warn!("the webhook waits for its certificate: {fault}"),
-            None => tracing::info!("the certificate source is in order"),
+            None if was_failing && outcome.is_ok() => {
+                tracing::info!("the certificate source is in order")
+            }
+            None => return false,
         }
-        self.last = fault;
         true
     }
 }
@@ -110,7 +108,7 @@ mod tests {
         let pair = Authority::generate(Timestamp::now()).unwrap().pair;
         certificates.clone().serve(&pair);
         assert!(certificates.is_loaded());
-        assert_eq!(certificates.expires_at(), Some(pair.not_after));
+        assert_eq!(certificates.expires_at(), Some(pair.parsed.not_after));
         assert_eq!(certificates.server_config().unwrap().alpn_protocols, [b"http/1.1"]);
     }
 

@@ -3,22 +3,18 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
-use jiff::Timestamp;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
-use x509_parser::extensions::GeneralName;
 
-use crate::pki;
+use crate::pki::{self, Certificate};
 
 #[derive(Clone)]
 pub struct Pair {
     pub key: Arc<CertifiedKey>,
-    /// The first certificate of the chain, which the other fields describe.
-    pub certificate: CertificateDer<'static>,
-    pub not_before: Timestamp,
-    pub not_after: Timestamp,
-    pub dns_names: Vec<String>,
+    /// The first certificate of the chain.
+    pub der: CertificateDer<'static>,
+    pub parsed: Certificate,
 }
 
 impl Pair {
@@ -27,20 +23,10 @@ impl Pair {
         let chain: Vec<_> = CertificateDer::pem_slice_iter(certificate)
             .collect::<Result<_, _>>()
             .map_err(|_| anyhow!("the certificate is not valid PEM"))?;
-        let certificate = chain.first().context("there is no PEM certificate")?.clone();
+        let der = chain.first().context("there is no PEM certificate")?.clone();
         let key = PrivateKeyDer::from_pem_slice(key)
             .map_err(|_| anyhow!("there is no unencrypted PEM private key"))?;
-
-        let (_, parsed) = x509_parser::parse_x509_certificate(&certificate)
-            .map_err(|_| anyhow!("the certificate is not valid X.509"))?;
-        let [not_before, not_after] = pki::validity(&parsed);
-        let dns_names = pki::alternative_names(&parsed)
-            .iter()
-            .filter_map(|name| {
-                if let GeneralName::DNSName(name) = name { Some((*name).to_owned()) } else { None }
-            })
-            .collect();
-
+        let parsed = Certificate::parse(&der).context("the certificate is not valid X.509")?;
         let key = match CertifiedKey::from_der(chain, key, &pki::provider()) {
             Ok(key) => Arc::new(key),
             Err(rustls::Error::InconsistentKeys(_)) => {
@@ -50,7 +36,7 @@ impl Pair {
                 "the pair is unusable (use ECDSA P-256 or P-384, Ed25519, or RSA 2048 to 4096): {error}"
             ),
         };
-        Ok(Self { key, certificate, not_before, not_after, dns_names })
+        Ok(Self { key, der, parsed })
     }
 }
 
@@ -69,7 +55,7 @@ mod tests {
         let pair =
             Pair::from_pem((certificate + &intermediate).as_bytes(), key.as_bytes()).unwrap();
         assert_eq!(pair.key.cert.len(), 2);
-        assert_eq!(pair.dns_names, ["a.example"]);
+        assert_eq!(pair.parsed.names, ["a.example"]);
     }
 
     #[test]

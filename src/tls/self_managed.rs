@@ -4,9 +4,10 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use serde_json::{Map, Value, json};
+use k8s_openapi::ByteString;
+use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
+use k8s_openapi::api::core::v1::Secret;
+use serde_json::{Map, json};
 use tokio::time::Instant;
 
 use super::stored::{self, Data, Stored};
@@ -30,8 +31,8 @@ pub struct SelfManaged {
 pub async fn self_manage(client: kube::Client, options: SelfManaged, into: Certificates) {
     let pace = Pace::for_lifetime(options.leaf_lifetime);
     let mut replica = Replica {
-        secret: Object::secret(client.clone(), &options.namespace, &options.secret),
-        webhook_config: Object::webhook_config(client, &options.webhook_config),
+        secret: Object::new(client.clone(), Some(&options.namespace), &options.secret),
+        webhook_config: Object::new(client, None, &options.webhook_config),
         options,
         pace,
         into: into.clone(),
@@ -54,8 +55,8 @@ enum Round {
 }
 
 struct Replica {
-    secret: Object,
-    webhook_config: Object,
+    secret: Object<Secret>,
+    webhook_config: Object<MutatingWebhookConfiguration>,
     options: SelfManaged,
     pace: Pace,
     into: Certificates,
@@ -88,13 +89,10 @@ impl Replica {
         }
 
         let config = config?;
-        let webhooks = config.body["webhooks"].as_array().map(Vec::as_slice).unwrap_or_default();
-        let bundles: Vec<_> = webhooks
-            .iter()
-            .map(|webhook| {
-                Bundle::decode(webhook["clientConfig"]["caBundle"].as_str().unwrap_or_default())
-            })
-            .collect();
+        let webhooks = config.body.webhooks.as_deref().unwrap_or_default();
+        let bundles =
+            webhooks.iter().map(|it| it.client_config.ca_bundle.clone().unwrap_or_default());
+        let bundles: Vec<_> = bundles.map(|pem| Bundle::decode(&pem.0)).collect();
         let unchanged_for = self.observe(&ca, &bundles);
         if trust::may_serve(&ca, self.serving.as_ref(), &bundles, unchanged_for, self.pace) {
             self.into.serve(&leaf);
@@ -105,9 +103,8 @@ impl Replica {
         for (webhook, bundle) in webhooks.iter().zip(&bundles) {
             let wanted = bundle.wanted(&ca, unchanged_for, self.pace);
             if wanted != *bundle {
-                changes.push(
-                    json!({"name": webhook["name"], "clientConfig": {"caBundle": wanted.encode()}}),
-                );
+                let client_config = json!({"caBundle": ByteString(wanted.encode())});
+                changes.push(json!({"name": webhook.name, "clientConfig": client_config}));
             }
         }
         if changes.is_empty() {
@@ -120,12 +117,11 @@ impl Replica {
     }
 
     /// The Secret's state, written first if need be. `None` if another replica wrote in between.
-    async fn bring_up_to_date(&self, secret: &Revision) -> Result<Option<Stored>> {
-        let title = &self.secret.title;
+    async fn bring_up_to_date(&self, secret: &Revision<Secret>) -> Result<Option<Stored>> {
+        let (title, kind) = (&self.secret.title, secret.body.type_.as_deref().unwrap_or_default());
         ensure!(
-            secret.body["type"] == "Opaque",
-            "{title} has type {}, so something else manages it; give --tls-secret an empty Opaque Secret",
-            secret.body["type"]
+            kind == "Opaque",
+            "{title} has type {kind:?}, so something else manages it; give --tls-secret an empty Opaque Secret"
         );
         let stored = stored::review(
             &data(secret),
@@ -135,15 +131,12 @@ impl Replica {
         )
         .with_context(|| format!("cannot use {title}"))?;
         if let Some(update) = &stored.update {
-            let data: Map<_, _> = update
-                .data
-                .iter()
-                .map(|(key, value)| (key.clone(), Value::from(STANDARD.encode(value))))
-                .collect();
+            let encode = |(key, text): (String, String)| (key, json!(ByteString(text.into())));
+            let data: Map<_, _> = update.data.clone().into_iter().map(encode).collect();
             if !self.secret.swap(secret, json!({"data": data})).await? {
                 return Ok(None);
             }
-            tracing::info!(expires = %stored.leaf.not_after, "stored a new certificate in {title}: {}", update.reason);
+            tracing::info!(expires = %stored.leaf.parsed.not_after, "stored a new certificate in {title}: {}", update.reason);
         }
         Ok(Some(stored))
     }
@@ -159,8 +152,7 @@ impl Replica {
     }
 }
 
-fn data(secret: &Revision) -> Data {
-    let decode = |value: &Value| String::from_utf8(STANDARD.decode(value.as_str()?).ok()?).ok();
-    let entries = secret.body["data"].as_object().into_iter().flatten();
-    entries.map(|(key, value)| (key.clone(), decode(value).unwrap_or_default())).collect()
+fn data(secret: &Revision<Secret>) -> Data {
+    let entries = secret.body.data.clone().into_iter().flatten();
+    entries.map(|(key, bytes)| (key, String::from_utf8(bytes.0).unwrap_or_default())).collect()
 }

@@ -1,15 +1,16 @@
 //! What the self-managed Secret holds, and when it must change. docs/certificates.md describes the format.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use jiff::{SignedDuration, Timestamp};
-use rustls::pki_types::{CertificateDer, ServerName};
-use rustls::server::ParsedCertificate;
+use rustls::pki_types::CertificateDer;
 
 use super::Pair;
 use super::authority::{Authority, Pem};
+use crate::pki;
 
 const VERSION: u32 = 1;
 const CA_RENEW_BEFORE: SignedDuration = SignedDuration::from_hours(365 * 24);
@@ -50,14 +51,15 @@ pub fn review(data: &Data, names: &[String], lifetime: Duration, now: Timestamp)
             "the CA in the Secret is damaged"
         });
     };
-    if now < authority.pair.not_before
-        || authority.pair.not_after.duration_since(now) < CA_RENEW_BEFORE
+    if now < authority.pair.parsed.not_before
+        || authority.pair.parsed.not_after.duration_since(now) < CA_RENEW_BEFORE
     {
         return afresh("the CA is not valid for the coming year");
     }
 
     let leaf = pem("tls.crt", "tls.key").and_then(|pem| parse(&pem).ok());
-    let Some(leaf) = leaf.filter(|leaf| authority.vouches_for(leaf, now)) else {
+    let roots = [authority.pair.der.clone()];
+    let Some(leaf) = leaf.filter(|leaf| pki::verify(&leaf.key.cert, &roots, now).is_ok()) else {
         return issue(
             &authority,
             names,
@@ -66,18 +68,25 @@ pub fn review(data: &Data, names: &[String], lifetime: Duration, now: Timestamp)
             "the certificate is missing, damaged or expired",
         );
     };
-    let can_be_extended = leaf.not_after < authority.pair.not_after;
-    if can_be_extended && leaf.not_after.duration_since(now).unsigned_abs() <= lifetime / 3 {
+    let can_be_extended = leaf.parsed.not_after < authority.pair.parsed.not_after;
+    if can_be_extended && leaf.parsed.not_after.duration_since(now).unsigned_abs() <= lifetime / 3 {
         return issue(&authority, names, lifetime, now, "the certificate is due for renewal");
     }
-    if !names.iter().all(|name| covers(&leaf, name)) {
+    if names.iter().any(|name| pki::verify_name(&leaf.der, name).is_err()) {
         // The old names stay until the next renewal, or old and new replicas would fight during a rollout.
-        let mut names = [names, &leaf.dns_names].concat();
+        let mut names = leaf
+            .parsed
+            .names
+            .iter()
+            .filter(|it| it.parse::<IpAddr>().is_err())
+            .chain(names)
+            .cloned()
+            .collect::<Vec<_>>();
         names.sort();
         names.dedup();
         return issue(&authority, &names, lifetime, now, "the DNS names changed");
     }
-    Ok(Stored { ca: authority.pair.certificate, leaf, update: None })
+    Ok(Stored { ca: authority.pair.der, leaf, update: None })
 }
 
 fn issue(
@@ -90,7 +99,7 @@ fn issue(
     let pem = by.issue(names, now, now.checked_add(lifetime).unwrap_or(Timestamp::MAX))?;
     let leaf = parse(&pem)?;
     // Storing a certificate that the next review rejects would rewrite the Secret for ever.
-    if let Some(name) = names.iter().find(|name| !covers(&leaf, name)) {
+    if let Some(name) = names.iter().find(|name| pki::verify_name(&leaf.der, name).is_err()) {
         bail!("--tls-dns-name {name:?} is neither a DNS name nor an IP address");
     }
     let data = [
@@ -101,19 +110,12 @@ fn issue(
         ("tls.key", pem.key),
     ];
     let data = data.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
-    Ok(Stored { ca: by.pair.certificate.clone(), leaf, update: Some(Update { data, reason }) })
+    Ok(Stored { ca: by.pair.der.clone(), leaf, update: Some(Update { data, reason }) })
 }
 
 fn parse(pem: &Pem) -> Result<Pair> {
     Pair::from_pem(pem.certificate.as_bytes(), pem.key.as_bytes())
         .context("cannot use the serving certificate")
-}
-
-fn covers(leaf: &Pair, name: &str) -> bool {
-    match (ParsedCertificate::try_from(&leaf.certificate), ServerName::try_from(name)) {
-        (Ok(leaf), Ok(name)) => rustls::client::verify_server_name(&leaf, &name).is_ok(),
-        _ => false,
-    }
 }
 
 #[cfg(test)]
@@ -151,10 +153,13 @@ mod tests {
         );
         assert_eq!(data["version"], "1");
         assert_eq!(
-            Pair::from_pem(data["ca.crt"].as_bytes(), data["ca.key"].as_bytes()).unwrap().not_after,
+            Pair::from_pem(data["ca.crt"].as_bytes(), data["ca.key"].as_bytes())
+                .unwrap()
+                .parsed
+                .not_after,
             day(3653)
         );
-        assert_eq!(review_on(&data, &["a.svc"], 0).unwrap().leaf.not_after, day(30));
+        assert_eq!(review_on(&data, &["a.svc"], 0).unwrap().leaf.parsed.not_after, day(30));
     }
 
     #[test]
@@ -199,14 +204,14 @@ mod tests {
     fn new_names_join_the_old_ones_until_the_next_renewal() {
         let both = written(&fresh(), &["B.svc", "127.0.0.1"], 1);
         assert!(review_on(&both, &["a.svc"], 1).unwrap().update.is_none());
-        assert_eq!(review_on(&both, &["b.svc"], 25).unwrap().leaf.dns_names, ["b.svc"]);
+        assert_eq!(review_on(&both, &["b.svc"], 25).unwrap().leaf.parsed.names, ["b.svc"]);
     }
 
     #[test]
     fn a_leaf_that_ends_with_its_ca_is_not_renewed_in_a_loop() {
         let names = ["a.svc".to_owned()];
         let first = review(&Data::new(), &names, Duration::MAX, day(0)).unwrap();
-        assert_eq!(first.leaf.not_after, day(3653));
+        assert_eq!(first.leaf.parsed.not_after, day(3653));
         assert!(
             review(&first.update.unwrap().data, &names, Duration::MAX, day(1))
                 .unwrap()

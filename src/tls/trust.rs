@@ -3,10 +3,8 @@
 
 use std::time::Duration;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use pem::{EncodeConfig, LineEnding, Pem};
 use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 
 pub type Ca = CertificateDer<'static>;
 
@@ -32,23 +30,14 @@ impl Pace {
 pub struct Bundle(Vec<Ca>);
 
 impl Bundle {
-    /// Skips what is no certificate, as the API server does.
-    pub fn decode(base64: &str) -> Self {
-        let pem = STANDARD.decode(base64).unwrap_or_default();
-        Self(Ca::pem_slice_iter(&pem).map_while(Result::ok).collect())
+    pub fn decode(pem: &[u8]) -> Self {
+        Self(crate::pki::certificates(pem))
     }
 
-    pub fn encode(&self) -> String {
-        let mut pem = String::new();
-        for ca in &self.0 {
-            pem.push_str("-----BEGIN CERTIFICATE-----\n");
-            for line in ca.chunks(48) {
-                STANDARD.encode_string(line, &mut pem);
-                pem.push('\n');
-            }
-            pem.push_str("-----END CERTIFICATE-----\n");
-        }
-        STANDARD.encode(pem)
+    pub fn encode(&self) -> Vec<u8> {
+        let config = EncodeConfig::new().set_line_ending(LineEnding::LF);
+        let encode = |ca: &Ca| pem::encode_config(&Pem::new("CERTIFICATE", ca.to_vec()), config);
+        self.0.iter().map(encode).collect::<String>().into()
     }
 
     /// What this bundle should be, given the Secret's CA and how long neither has changed.
@@ -101,8 +90,8 @@ mod tests {
     #[test]
     fn a_bundle_survives_encoding_and_junk_is_empty() {
         assert_eq!(Bundle::decode(&bundle(&[1, 2]).encode()), bundle(&[1, 2]));
-        for junk in ["", "Cg==", "not base64"] {
-            assert_eq!(Bundle::decode(junk), bundle(&[]));
+        for junk in ["", "\n", "not PEM"] {
+            assert_eq!(Bundle::decode(junk.as_bytes()), bundle(&[]));
         }
     }
 

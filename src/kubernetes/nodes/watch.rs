@@ -10,11 +10,11 @@ use kube::{Api, Client};
 use super::{NodeStore, PartialNode};
 use crate::kubernetes::Error;
 use crate::settings::Settings;
+use crate::util::{Backoff, LastError};
 
 /// A page is held whole while it is parsed, and a Node with its images is some 15 KB.
 const PAGE: u32 = 100;
-const FIRST_PAUSE: Duration = Duration::from_millis(200);
-const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+const RETRY: Backoff = Backoff { first: Duration::from_millis(200), most: Duration::from_secs(3) };
 
 impl NodeStore {
     /// Never returns. `on_fault` hears of each failure that differs from the last.
@@ -22,7 +22,7 @@ impl NodeStore {
         let config = watcher::Config::default().page_size(PAGE);
         let mut events = watcher::watcher(Api::<PartialNode>::all(client), config).boxed();
         let mut listed = BTreeSet::new();
-        let (mut last_fault, mut pause) = (None, FIRST_PAUSE);
+        let (mut last_error, mut failures) = (LastError::default(), 0);
         while let Some(event) = events.next().await {
             match event {
                 Ok(Event::Init) => {
@@ -59,17 +59,15 @@ impl NodeStore {
                     self.remove(&node.name, &node.uid);
                 }
                 Err(error) => {
-                    let fault = describe(&error);
-                    if let Some(fault) = fault.as_ref().filter(|_| fault != last_fault) {
+                    if let Some(fault) = last_error.news(describe(&error)) {
                         on_fault(fault);
                     }
-                    last_fault = fault;
-                    tokio::time::sleep(pause).await;
-                    pause = LONGEST_PAUSE.min(pause * 2);
+                    tokio::time::sleep(RETRY.delay(failures)).await;
+                    failures += 1;
                     continue;
                 }
             }
-            (last_fault, pause) = (None, FIRST_PAUSE);
+            (last_error, failures) = (LastError::default(), 0);
         }
     }
 }

@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout_at};
 use crate::config::Config;
 use crate::domain::{Fact, Node, SearchResult};
 use crate::inventory::{Inventory, Priority, Query, Sequence};
-use crate::kubernetes::{ApiLeases, Leases, NodeStore};
+use crate::kubernetes::{ApiLeases, LeaseName, Leases, NodeStore};
 use crate::metrics::Metrics;
 use crate::policy::{Clock, Decision, Facts, Input, Need, Observed, Step, Trigger, decide};
 use crate::settings::{EnabledControllers, PolicySettings};
@@ -38,11 +38,12 @@ impl Evaluator {
     pub fn connect(
         config: &Config,
         controllers: EnabledControllers,
+        own_lease: Option<LeaseName>,
         client: &Client,
         metrics: &Metrics,
     ) -> anyhow::Result<(Self, Arc<ApiLeases>)> {
         let keep_for = config.settings.intervals().lease_cache;
-        let leases = Arc::new(ApiLeases::new(client.clone(), keep_for));
+        let leases = Arc::new(ApiLeases::new(client.clone(), own_lease, keep_for));
         let evaluator = Self {
             inventory: Inventory::connect(config, metrics)?,
             policy: Arc::new(controllers.with(config.settings.clone())),

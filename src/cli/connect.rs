@@ -16,12 +16,13 @@ pub async fn open(options: &Inspect) -> Result<LiveState, CommandError> {
     let (client, server) =
         kubernetes::connect(options.kubeconfig.as_deref()).await.map_err(CommandError::usage)?;
     kubernetes::describe_server(&client, &server).await?;
+    let installation = Installation::find(&client, options.namespace.as_deref()).await;
+    let own_lease = installation.iter().flatten().next().map(Installation::lease);
     let (config, controllers) = match file {
         Some(config) => (config, EnabledControllers::ALL),
         None => {
             let advice = |problem| CommandError::usage(anyhow!("{problem}"));
-            let installation = Installation::find(&client, options.namespace.as_deref())
-                .await
+            let installation = installation
                 .map_err(|error| advice(format!("{error:#}; pass --namespace or --config")))?
                 .ok_or_else(|| advice("found no installed release; pass --config".into()))?;
             let read = installation.config(&client).await;
@@ -31,5 +32,5 @@ pub async fn open(options: &Inspect) -> Result<LiveState, CommandError> {
     };
     config.warnings.iter().for_each(output::warn);
     let controllers = options.controllers().unwrap_or(controllers);
-    Ok(LiveState::begin(&config, controllers, &client, output::progress_bar).await?)
+    Ok(LiveState::begin(&config, controllers, own_lease, &client, output::progress_bar).await?)
 }

@@ -10,26 +10,28 @@ use tokio_util::sync::CancellationToken;
 use crate::controllers::node::{ApiWriter, Controller};
 use crate::domain::Fact;
 use crate::evaluate::Evaluator;
-use crate::kubernetes::{ApiLeases, Events, LIVE_LEASE, LeaderElector, PROXMOX_CCM_LEASE};
+use crate::kubernetes::{
+    ApiLeases, Events, LIVE_LEASE, LeaderElector, LeaseName, PROXMOX_CCM_LEASE,
+};
 use crate::metrics::Metrics;
 use crate::settings::PolicySettings;
 
 const LAST_EVENTS: Duration = Duration::from_secs(1);
 
-/// `lease` is a namespace and a name. A dry run has none, and must not keep a real leader out.
+/// A dry run has no `lease`, as it must not keep a real leader out.
 pub async fn run(
     client: Client,
-    lease: Option<(String, String)>,
+    lease: Option<LeaseName>,
     evaluator: Evaluator,
     metrics: Metrics,
     stop: CancellationToken,
 ) {
-    let Some((namespace, name)) = lease else {
+    let Some(lease) = lease else {
         stop.run_until_cancelled(Controller::new(evaluator, None, metrics).run()).await;
         return;
     };
     let identity = identity();
-    let mut elector = LeaderElector::new(client.clone(), &namespace, name, identity.clone());
+    let mut elector = LeaderElector::new(client.clone(), lease, identity.clone());
     let (events, sending) = Events::new(client.clone(), identity.clone());
     let sending = tokio::spawn(sending);
     let leading = async {

@@ -22,7 +22,7 @@ use probes::Probes;
 use crate::admission::{self, Webhook};
 use crate::config::Config;
 use crate::evaluate::Evaluator;
-use crate::kubernetes::{self, ApiLeases};
+use crate::kubernetes::{self, ApiLeases, LeaseName};
 use crate::metrics::Metrics;
 use crate::server::{Listen, Shutdown, reserve_files, serve};
 use crate::settings::EnabledControllers;
@@ -65,6 +65,7 @@ pub struct Daemon {
     options: Options,
     client: Client,
     server: String,
+    lease: LeaseName,
     evaluator: Evaluator,
     leases: Arc<ApiLeases>,
     metrics: Metrics,
@@ -90,18 +91,24 @@ impl Daemon {
         config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let (client, server) = kubernetes::connect(options.kubeconfig.as_deref()).await?;
         let metrics = Metrics::default();
-        let (evaluator, leases) =
-            Evaluator::connect(config, options.controllers, &client, &metrics)?;
-        Ok(Self { options, client, server, evaluator, leases, metrics })
+        let namespace = options.namespace.clone().unwrap_or_else(default_namespace);
+        let lease = LeaseName { namespace, name: options.lease_name.clone() };
+        let (evaluator, leases) = Evaluator::connect(
+            config,
+            options.controllers,
+            Some(lease.clone()),
+            &client,
+            &metrics,
+        )?;
+        Ok(Self { options, client, server, lease, evaluator, leases, metrics })
     }
 
     /// Returns after SIGTERM or SIGINT.
     pub async fn run(self) -> anyhow::Result<()> {
-        let Self { options, client, server, evaluator, leases, metrics } = self;
+        let Self { options, client, server, lease, evaluator, leases, metrics } = self;
         reserve_files();
         let mut terminate = signal(SignalKind::terminate()).context("cannot listen for SIGTERM")?;
         let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for SIGINT")?;
-        let namespace = options.namespace.unwrap_or_else(default_namespace);
         let longest_review = evaluator.policy.settings.admission.deadline;
         tracing::info!(
             version = env!("CARGO_PKG_VERSION"),
@@ -141,7 +148,7 @@ impl Daemon {
                 .context("cannot listen on --listen; choose another address")?;
             let acceptor =
                 TlsAcceptor::from(certificates.server_config().context("cannot set up TLS")?);
-            keep_certificate(&mut tasks, source, &client, &namespace, certificates);
+            keep_certificate(&mut tasks, source, &client, &lease.namespace, certificates);
             let own_user = Arc::new(SetOnce::new());
             tokio::spawn(learn_own_user(client.clone(), own_user.clone()));
             let (evaluator, metrics) = (evaluator.clone(), metrics.clone());
@@ -154,7 +161,7 @@ impl Daemon {
             finishing
                 .spawn("the webhook", serve(listener, Some(acceptor), router, shutdown.clone()));
         }
-        let lease = (!options.dry_run).then_some((namespace, options.lease_name));
+        let lease = (!options.dry_run).then_some(lease);
         finishing.spawn(
             "the controller",
             leader::run(client, lease, evaluator, metrics, shutdown.announced.clone()),

@@ -7,6 +7,7 @@ use kube::Client;
 use super::finding::Finding;
 use crate::config::Config;
 use crate::domain::{Code, GuestId, Kind, NodeIndex, NodeState, Severity, Snapshot, Uuid};
+use crate::kubernetes::LeaseName;
 use crate::preview::{LiveState, NodePlan, Progress, plan_nodes};
 use crate::settings::EnabledControllers;
 use crate::util::{count, some_of};
@@ -17,11 +18,12 @@ const MOST_SHOWN: usize = 10;
 pub async fn check(
     config: &Config,
     controllers: EnabledControllers,
+    own_lease: Option<LeaseName>,
     client: &Client,
     progress: Progress,
 ) -> Vec<Finding> {
     let surveyed = async {
-        let live_state = LiveState::begin(config, controllers, client, progress).await?;
+        let live_state = LiveState::begin(config, controllers, own_lease, client, progress).await?;
         live_state.scan().await.map(|_| live_state)
     };
     let live_state = match surveyed.await {

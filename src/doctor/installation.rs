@@ -9,7 +9,9 @@ use super::finding::Finding;
 use super::{Site, rbac};
 use crate::domain::Fact;
 use crate::installation::Installation;
-use crate::kubernetes::{ApiLeases, LIVE_LEASE, PROXMOX_CCM_LEASE, call, holder, last_renewal};
+use crate::kubernetes::{
+    ApiLeases, LIVE_LEASE, LeaseName, PROXMOX_CCM_LEASE, call, holder, last_renewal,
+};
 
 pub async fn check(site: &Site) -> Vec<Finding> {
     let mut findings = vec![Finding::ok("api-server", &site.server)];
@@ -29,7 +31,7 @@ pub async fn check(site: &Site) -> Vec<Finding> {
             "pass --namespace, with a kubeconfig that may list Deployments and DaemonSets there",
         )),
     }
-    findings.extend(other_controllers(&site.client, site.installation().is_some()).await);
+    findings.extend(other_controllers(&site.client, site.installation()).await);
     findings
 }
 
@@ -57,7 +59,7 @@ async fn leader(client: &Client, installation: &Installation) -> Finding {
             "remove --dry-run from extraArgs when you are ready",
         );
     }
-    let (namespace, name) = (installation.own_namespace(), installation.lease_name());
+    let LeaseName { namespace, name } = installation.lease();
     let lease =
         match call(Api::<Lease>::namespaced(client.clone(), &namespace).get_opt(&name)).await {
             Ok(lease) => lease,
@@ -80,8 +82,9 @@ async fn leader(client: &Client, installation: &Installation) -> Finding {
     Finding::fail("leader", detail, fix).run([installation.logs_command()])
 }
 
-async fn other_controllers(client: &Client, is_installed: bool) -> Vec<Finding> {
-    let leases = match ApiLeases::new(client.clone(), Duration::ZERO).controllers().await {
+async fn other_controllers(client: &Client, installation: Option<&Installation>) -> Vec<Finding> {
+    let own = installation.map(Installation::lease);
+    let leases = match ApiLeases::new(client.clone(), own, Duration::ZERO).controllers().await {
         Fact::Live(leases) => leases,
         Fact::Unknown(why) => {
             return vec![Finding::skip("controllers", format!("not checked: {why}"))];
@@ -102,7 +105,7 @@ async fn other_controllers(client: &Client, is_installed: bool) -> Vec<Finding> 
              whose VM's name does not start with the Node's",
             "uninstall it; Nodes keep their labels and providerIDs",
         )
-        .fatal_if(is_installed),
+        .fatal_if(installation.is_some()),
         _ => Finding::warn(
             "controllers",
             format!(

@@ -86,7 +86,8 @@ pub async fn diagnose(options: &Options<'_>) -> Diagnosis {
         .unwrap_or(EnabledControllers::ALL);
     let nodes = match &config {
         Some(config) => {
-            guests::check(config, controllers, &site.client, options.progress_bar).await
+            let own_lease = site.installation().map(Installation::lease);
+            guests::check(config, controllers, own_lease, &site.client, options.progress_bar).await
         }
         None => vec![Finding::skip("nodes", "not checked until every region can be read")],
     };

@@ -14,7 +14,7 @@ use volumes::Unread;
 use workload::{Container, Spec, Status, Volume};
 
 use crate::config::{self, Config, Faults, PodFiles};
-use crate::kubernetes::{DEFAULT_LEASE_NAME, call};
+use crate::kubernetes::{DEFAULT_LEASE_NAME, LeaseName, call};
 use crate::settings::EnabledControllers;
 use crate::util::{printable, some_of};
 
@@ -103,8 +103,9 @@ impl Installation {
         self.flag("--namespace").unwrap_or_else(|| self.namespace.clone())
     }
 
-    pub fn lease_name(&self) -> String {
-        self.flag("--lease-name").unwrap_or_else(|| DEFAULT_LEASE_NAME.into())
+    pub fn lease(&self) -> LeaseName {
+        let name = self.flag("--lease-name").unwrap_or_else(|| DEFAULT_LEASE_NAME.into());
+        LeaseName { namespace: self.own_namespace(), name }
     }
 
     pub fn logs_command(&self) -> String {

@@ -38,7 +38,7 @@ impl Installation {
         need(&["patch"], "nodes/status", "", "");
         need(&["create"], "events.events.k8s.io", "default", "");
         need(&["create"], LEASES, &home, "");
-        need(&["get", "update"], LEASES, &home, &self.lease_name());
+        need(&["get", "update"], LEASES, &home, &self.lease().name);
         need(&["get"], LEASES, "kube-node-lease", "");
         need(&["list"], LEASES, "kube-system", "");
         if let Some((secret, webhook)) =

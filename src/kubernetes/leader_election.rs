@@ -14,7 +14,7 @@ use kube::{Api, Client};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{Error, call, holder};
+use super::{Error, LeaseName, call, holder};
 use crate::util::LastError;
 
 pub const DEFAULT_LEASE_NAME: &str = "proxmox-node-webhook";
@@ -53,8 +53,8 @@ pub struct LeaderElector {
 }
 
 impl LeaderElector {
-    pub fn new(client: Client, namespace: &str, name: String, identity: String) -> Self {
-        let api = Api::namespaced(client, namespace);
+    pub fn new(client: Client, LeaseName { namespace, name }: LeaseName, identity: String) -> Self {
+        let api = Api::namespaced(client, &namespace);
         Self { api, name, identity, seen: None, last_error: LastError::default() }
     }
 

@@ -15,6 +15,15 @@ pub const PROXMOX_CCM_LEASE: &str = "cloud-controller-manager-proxmox";
 /// A leader renews its Lease every few seconds. The rest allows for clocks that differ.
 pub const LIVE_LEASE: Duration = Duration::from_secs(60);
 const RECENT: Duration = Duration::from_secs(3600);
+/// Long enough to be shared by a burst of Nodes, and over before any of them tries again.
+const KEEP_FAILURE: Duration = Duration::from_secs(1);
+const CONTROLLERS_NAMESPACE: &str = "kube-system";
+
+#[derive(Clone, Debug)]
+pub struct LeaseName {
+    pub namespace: String,
+    pub name: String,
+}
 
 /// The Leases that policy asks about. The model test has its own.
 pub trait Leases: Send + Sync {
@@ -27,25 +36,29 @@ pub type ControllerLeases = Vec<(String, Duration)>;
 
 pub struct ApiLeases {
     client: Client,
-    /// A burst of Nodes shares one list.
+    /// Our own Lease, if it lies among the controllers'.
+    own: Option<String>,
+    /// A burst of Nodes shares one list, until this instant.
     controllers: tokio::sync::Mutex<Option<(Instant, Fact<ControllerLeases>)>>,
     keep_for: Duration,
 }
 
 impl ApiLeases {
-    pub fn new(client: Client, keep_for: Duration) -> Self {
-        Self { client, controllers: Default::default(), keep_for }
+    pub fn new(client: Client, own: Option<LeaseName>, keep_for: Duration) -> Self {
+        let own = own.filter(|it| it.namespace == CONTROLLERS_NAMESPACE).map(|it| it.name);
+        Self { client, own, controllers: Default::default(), keep_for }
     }
 
     pub async fn controllers(&self) -> Fact<ControllerLeases> {
         let mut kept = self.controllers.lock().await;
-        if let Some((_, fact)) = kept.as_ref().filter(|(at, _)| at.elapsed() < self.keep_for) {
+        if let Some((_, fact)) = kept.as_ref().filter(|(until, _)| Instant::now() < *until) {
             return fact.clone();
         }
-        let api = Api::<Lease>::namespaced(self.client.clone(), "kube-system");
+        let api = Api::<Lease>::namespaced(self.client.clone(), CONTROLLERS_NAMESPACE);
         let listed = call(api.list(&Default::default())).await.map(|leases| {
             let recent = leases.items.iter().filter_map(|lease| {
-                let name = lease.metadata.name.clone()?;
+                let name =
+                    lease.metadata.name.clone().filter(|it| Some(it) != self.own.as_ref())?;
                 let age = last_renewal(lease)?.age;
                 let is_cloud =
                     name.contains("cloud-controller-manager") || name.contains("cloud-provider");
@@ -53,7 +66,8 @@ impl ApiLeases {
             });
             recent.collect()
         });
-        kept.insert((Instant::now(), listed.into())).1.clone()
+        let keep_for = if listed.is_ok() { self.keep_for } else { self.keep_for.min(KEEP_FAILURE) };
+        kept.insert((Instant::now() + keep_for, listed.into())).1.clone()
     }
 }
 
@@ -85,4 +99,34 @@ pub fn last_renewal(lease: &Lease) -> Option<LeaseRenewal> {
     let renewed = lease.spec.as_ref()?.renew_time.as_ref()?.0;
     let age = Timestamp::now().duration_since(renewed).unsigned_abs();
     Some(LeaseRenewal { stamp: renewed.as_microsecond(), age })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicU32, Ordering};
+
+    use http::StatusCode;
+    use tokio::time::sleep;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_failed_list_is_shared_for_a_second_and_a_good_one_for_longer() {
+        let lists = Arc::new(AtomicU32::new(0));
+        let counted = lists.clone();
+        let server = axum::Router::new().fallback(async move || {
+            match counted.fetch_add(1, Ordering::Relaxed) {
+                0 => (StatusCode::INTERNAL_SERVER_ERROR, ""),
+                _ => (StatusCode::OK, r#"{"metadata": {}, "items": []}"#),
+            }
+        });
+        let leases = ApiLeases::new(Client::new(server, "default"), None, Duration::from_secs(10));
+
+        for (pause, is_live, asked) in [(0, false, 1), (0, false, 1), (1, true, 2), (9, true, 2)] {
+            sleep(Duration::from_secs(pause)).await;
+            assert_eq!(matches!(leases.controllers().await, Fact::Live(_)), is_live);
+            assert_eq!(lists.load(Ordering::Relaxed), asked);
+        }
+    }
 }

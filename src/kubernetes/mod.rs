@@ -12,6 +12,8 @@ pub use client::{
 };
 pub use events::Events;
 pub use leader_election::{DEFAULT_LEASE_NAME, LeaderElector, Leadership};
-pub use leases::{ApiLeases, LIVE_LEASE, Leases, PROXMOX_CCM_LEASE, holder, last_renewal};
+pub use leases::{
+    ApiLeases, LIVE_LEASE, LeaseName, Leases, PROXMOX_CCM_LEASE, holder, last_renewal,
+};
 pub use nodes::{NodeJson, NodeStore, PartialNode, Shape};
 pub use objects::{Object, Revision};

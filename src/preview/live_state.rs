@@ -15,7 +15,7 @@ use super::Progress;
 use crate::config::Config;
 use crate::domain::{ClusterSnapshot, Fact, Health, LeaseRenewal, Region};
 use crate::evaluate::Evaluator;
-use crate::kubernetes::Leases;
+use crate::kubernetes::{LeaseName, Leases};
 use crate::metrics::Metrics;
 use crate::settings::EnabledControllers;
 
@@ -43,11 +43,12 @@ impl LiveState {
     pub async fn begin(
         config: &Config,
         controllers: EnabledControllers,
+        own_lease: Option<LeaseName>,
         client: &Client,
         progress: Progress,
     ) -> anyhow::Result<Self> {
         let (mut evaluator, leases) =
-            Evaluator::connect(config, controllers, client, &Metrics::default())?;
+            Evaluator::connect(config, controllers, own_lease, client, &Metrics::default())?;
         evaluator.leases = Arc::new(ThrottledLeases(leases, Semaphore::new(LEASES_AT_ONCE)));
         let (inventory, started) = (evaluator.inventory.clone(), Instant::now());
         let scanning = JoinSet::from_iter([async move { inventory.run().await }]);

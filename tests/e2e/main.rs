@@ -1,6 +1,7 @@
 //! End-to-end tests: the binary against a real API server and the Proxmox simulator.
 
 mod abuse;
+mod bad_day;
 mod bad_input;
 mod bound_nodes;
 mod captured_reviews;

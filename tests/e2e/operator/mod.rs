@@ -7,4 +7,4 @@ mod explain;
 mod logs;
 mod monitoring;
 mod plan;
-mod support;
+pub mod support;

@@ -119,11 +119,13 @@ impl Daemon {
 
         let (mut tasks, shutdown) = (Tasks::default(), Shutdown::default());
         let certificates = options.certificate.is_some().then(Certificates::default);
+        let own_user = Arc::new(SetOnce::new());
         let probes = Probes {
             metrics: metrics.clone(),
             nodes: evaluator.nodes.clone(),
             inventory: evaluator.inventory.clone(),
             certificates: certificates.clone(),
+            own_user: own_user.clone(),
             leaving: shutdown.announced.clone(),
             started: Instant::now(),
             has_scanned: false.into(),
@@ -149,7 +151,6 @@ impl Daemon {
             let acceptor =
                 TlsAcceptor::from(certificates.server_config().context("cannot set up TLS")?);
             keep_certificate(&mut tasks, source, &client, &lease.namespace, certificates);
-            let own_user = Arc::new(SetOnce::new());
             tokio::spawn(learn_own_user(client.clone(), own_user.clone()));
             let (evaluator, metrics) = (evaluator.clone(), metrics.clone());
             let router = admission::router(Webhook {

@@ -10,6 +10,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
+use tokio::sync::SetOnce;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -29,6 +30,8 @@ pub struct Probes {
     pub inventory: Inventory,
     /// `None` if we serve no webhook.
     pub certificates: Option<Certificates>,
+    /// Only the webhook needs it, and patches nothing without it.
+    pub own_user: Arc<SetOnce<String>>,
     pub leaving: CancellationToken,
     pub started: Instant,
     /// A scan that resumes after an outage must not take a serving replica out of the Service.
@@ -53,6 +56,8 @@ impl Probes {
             Some("the Nodes are not listed yet\n")
         } else if self.certificates.as_ref().is_some_and(|it| !it.is_loaded()) {
             Some("there is no serving certificate yet\n")
+        } else if self.certificates.is_some() && !self.own_user.initialized() {
+            Some("no SelfSubjectReview has told us our user name yet; the log says why\n")
         } else if is_scanning && self.started.elapsed() < LONGEST_FIRST_SCAN {
             Some("the first scan of Proxmox is running\n")
         } else {

@@ -90,7 +90,8 @@ pub async fn call_within<T>(
 pub async fn own_user_name(client: &Client) -> Result<String, Error> {
     let api = Api::<SelfSubjectReview>::all(client.clone());
     let review = call(api.create(&Default::default(), &Default::default())).await?;
-    Ok(review.status.and_then(|it| it.user_info?.username).unwrap_or_default())
+    let name = review.status.and_then(|it| it.user_info?.username).filter(|it| !it.is_empty());
+    name.ok_or_else(|| Error { status: None, text: "the SelfSubjectReview names no user".into() })
 }
 
 /// The API server's version and address, in words, if it answers.
@@ -100,4 +101,18 @@ pub async fn describe_server(client: &Client, server: &str) -> anyhow::Result<St
         .await
         .map_err(|error| anyhow::anyhow!("cannot reach Kubernetes at {server}: {error}"))?;
     Ok(format!("{} at {server}", printable(&version.git_version)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn an_empty_user_name_is_a_failure() {
+        for answer in ["{}", r#"{"status": {"userInfo": {"username": ""}}}"#] {
+            let client = Client::new(axum::Router::new().fallback(async move || answer), "default");
+            let error = own_user_name(&client).await.unwrap_err();
+            assert!(error.to_string().contains("names no user"), "{error}");
+        }
+    }
 }

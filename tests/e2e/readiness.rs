@@ -1,9 +1,10 @@
-//! `/readyz` waits for the Nodes, the certificate and the first scan; `/healthz` for nothing.
+//! `/readyz` waits for the Nodes, the certificate, our user name and the first scan; `/healthz` for nothing.
 
 use std::time::Duration;
 
 use harness::{Link, Replica, eventually, stays};
 use proxmox_simulator::{Endpoint, Fault, Guest, Logged};
+use serde_json::json;
 
 use crate::common::scenario;
 
@@ -70,5 +71,28 @@ async fn it_waits_for_the_certificate() {
     let leaf = s.authority().issue_for_loopback();
     s.write_file("late.crt", leaf.certificate);
     s.write_file("late.key", leaf.key);
+    replica.until_ready().await;
+}
+
+#[tokio::test]
+async fn it_waits_for_its_own_user_name() {
+    // Every user may ask who it is, through a role that the whole API server shares.
+    let s = scenario().private().build().await;
+    let role = "/apis/rbac.authorization.k8s.io/v1/clusterroles/system:basic-user";
+    let rules = s.admin().get(role).await.success()["rules"].take();
+    s.admin().patch(role, &json!({"rules": []})).await.success();
+    let product = s.api_server().client(&s.token().await);
+    let reviews = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
+    eventually("it may not ask", async || product.post(reviews, &json!({})).await.status == 403)
+        .await;
+
+    let replica = s.replica().spawn().await;
+    eventually("/readyz says why", async || match replica.probe("/readyz").await {
+        Some((503, why)) if why.contains("SelfSubjectReview") => Ok(()),
+        other => Err(other),
+    })
+    .await;
+    let _needs_no_name = s.replica().args(["--no-webhook"]).start().await;
+    s.admin().patch(role, &json!({"rules": rules})).await.success();
     replica.until_ready().await;
 }

@@ -134,7 +134,7 @@ pub struct Run {
     pub webhook_config: Option<String>,
 
     /// How long a certificate that we issue lasts [default: 720h]
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration, requires = "tls_secret")]
+    #[arg(long, value_name = "DURATION", value_parser = leaf_lifetime, requires = "tls_secret")]
     pub tls_leaf_lifetime: Option<Duration>,
 
     /// Run only the controller
@@ -169,6 +169,12 @@ pub struct Run {
     /// 4 adds admission's doubts and failed reads to the log, and 5 every request to Proxmox
     #[arg(short, long = "v", value_name = "LEVEL", default_value_t = 2)]
     pub verbosity: u8,
+}
+
+/// Certificates count whole seconds, so a shorter one is always due for renewal.
+fn leaf_lifetime(text: &str) -> Result<Duration, String> {
+    let lifetime = Some(parse_duration(text)?).filter(|it| it.as_secs() >= 3);
+    lifetime.ok_or_else(|| "write 3s or more, or the Secret is rewritten without end".into())
 }
 
 fn controller_name() -> PossibleValuesParser {

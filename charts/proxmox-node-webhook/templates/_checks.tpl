@@ -27,6 +27,9 @@
 {{- if and $tls.caBundle (or (not (contains "-----BEGIN CERTIFICATE-----" $tls.caBundle)) (contains "PRIVATE KEY" $tls.caBundle)) }}
   {{- $faults = append $faults "tls.caBundle must hold PEM certificates, not base64 and no key. Try --set-file tls.caBundle=ca.crt." }}
 {{- end }}
+{{- if and (has $mode (list "self-managed" "cert-manager")) (not (regexMatch "[1-9]" $tls.lifetime)) }}
+  {{- $faults = append $faults "tls.lifetime must not be zero. Leave it out to get 720h." }}
+{{- end }}
 {{- if and $mode (has (int .Values.metrics.port) (list (int .Values.webhook.port) (int .Values.webhook.servicePort))) }}
   {{- $faults = append $faults "metrics.port must differ from webhook.port and webhook.servicePort." }}
 {{- end }}

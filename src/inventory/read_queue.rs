@@ -44,7 +44,10 @@ struct Entry {
     first: Sequence,
     last: Sequence,
     failures: u32,
-    failed: Option<(Cause, Instant)>,
+    /// Why its last read failed. That stands while it is tried again, so that nobody waits for it.
+    cause: Option<Cause>,
+    /// Until when it is out of its queue.
+    paused_until: Option<Instant>,
 }
 
 impl ReadQueue {
@@ -54,7 +57,15 @@ impl ReadQueue {
             earlier.map_or((priority, now), |it| (it.priority.min(priority), it.first));
         self.put(
             vmid,
-            Entry { host: host.clone(), priority, first, last: now, failures: 0, failed: None },
+            Entry {
+                host: host.clone(),
+                priority,
+                first,
+                last: now,
+                failures: 0,
+                cause: None,
+                paused_until: None,
+            },
         );
     }
 
@@ -68,7 +79,7 @@ impl ReadQueue {
 
     /// The guests that wait in a queue or are being read, with their priority.
     pub fn pending(&self) -> impl Iterator<Item = (ReadPriority, u32)> {
-        let pending = self.entries.iter().filter(|(_, entry)| entry.failed.is_none());
+        let pending = self.entries.iter().filter(|(_, entry)| entry.cause.is_none());
         pending.map(|(vmid, entry)| (entry.priority, *vmid))
     }
 
@@ -108,13 +119,15 @@ impl ReadQueue {
             && let Some(entry) =
                 self.remove(vmid).filter(|entry| entry.priority != ReadPriority::Sweep)
         {
-            let failed = Some((
-                cause.clone(),
-                Instant::now() + Backoff { first: pause, most: pause * 8 }.delay(entry.failures),
-            ));
-            let priority = entry.priority.max(ReadPriority::Changed);
-            self.entries
-                .insert(vmid, Entry { priority, failures: entry.failures + 1, failed, ..entry });
+            let pause = Backoff { first: pause, most: pause * 8 }.delay(entry.failures);
+            let entry = Entry {
+                priority: entry.priority.max(ReadPriority::Changed),
+                failures: entry.failures.saturating_add(1),
+                cause: Some(cause.clone()),
+                paused_until: Some(Instant::now() + pause),
+                ..entry
+            };
+            self.entries.insert(vmid, entry);
         }
     }
 
@@ -125,15 +138,18 @@ impl ReadQueue {
         }
     }
 
-    /// Queues again the failed guests whose pause is over, or all of them.
+    /// Queues again the failed guests whose pause is over, or all of them as if they had not failed.
     pub fn retry(&mut self, all: bool) {
         let now = Instant::now();
-        let is_due = |entry: &Entry| entry.failed.as_ref().is_some_and(|(_, at)| all || *at <= now);
+        let is_due = |entry: &Entry| {
+            (all && entry.cause.is_some()) || entry.paused_until.is_some_and(|at| at <= now)
+        };
         let due: Vec<_> =
             self.entries.iter().filter(|(_, it)| is_due(it)).map(|(vmid, _)| *vmid).collect();
         for vmid in due {
             if let Some(entry) = self.remove(vmid) {
-                self.put(vmid, Entry { failed: None, ..entry });
+                let cause = entry.cause.filter(|_| !all);
+                self.put(vmid, Entry { cause, paused_until: None, ..entry });
             }
         }
     }
@@ -146,7 +162,7 @@ impl ReadQueue {
                 && entry.priority != ReadPriority::Sweep
                 && !is_offline(&entry.host)
             {
-                let (cause, _) = entry.failed.as_ref()?;
+                let cause = entry.cause.as_ref()?;
                 if outcome == Fact::Live(()) {
                     outcome = Fact::Unknown(cause.clone());
                 }

@@ -49,7 +49,11 @@ impl ClusterInventory {
     pub async fn power(&self, vmid: u32, priority: Priority) -> Fact<Power> {
         let read = || async {
             let (host, kind) = self.place(vmid)?;
-            self.client.active(priority).power(&host, kind, vmid).await.map_err(Miss::Failed)
+            self.client
+                .active(priority.min(Priority::Finishing))
+                .power(&host, kind, vmid)
+                .await
+                .map_err(Miss::Failed)
         };
         self.following(vmid, priority, read).await.map_err(|miss| miss.cause()).into()
     }

@@ -203,6 +203,5 @@ fn cluster(region: &str, random: &mut Rng) -> Pve {
     // With no guest at all in sight, nothing is ever proven.
     simulator.seed(Guest::vm(900).name("router"));
     let urls = simulator.hosts().into_iter().take(random.choice([1, 3, 3]).unwrap()).collect();
-    let has_sys_audit = random.bool();
-    Pve { simulator, urls, has_sys_audit, has_fault: false, has_rights: true, denied: Vec::new() }
+    Pve::new(simulator, urls, random.bool())
 }

@@ -55,6 +55,19 @@ pub struct Pve {
     pub denied: Vec<u32>,
 }
 
+impl Pve {
+    pub fn new(simulator: Simulator, urls: Vec<String>, has_sys_audit: bool) -> Self {
+        Self {
+            simulator,
+            urls,
+            has_sys_audit,
+            has_fault: false,
+            has_rights: true,
+            denied: Vec::new(),
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Site {
     pub clusters: BTreeMap<Region, Pve>,

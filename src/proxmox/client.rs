@@ -121,8 +121,10 @@ impl EndpointClient<'_> {
 
     pub(super) async fn get<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<T, Error> {
         let (started, outcome) = loop {
-            let mut permit =
-                self.client.limiter.enter(self.priority, call.host.unwrap_or(self.origin())).await;
+            let target = (call.host.unwrap_or(self.origin()).clone(), call.name);
+            let Some(mut permit) = self.client.limiter.enter(self.priority, target).await else {
+                return Err(self.error(call.segments, ErrorKind::Timeout(TIMEOUT)));
+            };
             let started = Instant::now();
             let patience = if permit.is_on_loan() { LOAN } else { TIMEOUT };
             match timeout(patience, self.authenticated(&call)).await {

@@ -34,6 +34,8 @@ const SLOW: Duration = Duration::from_secs(1);
 /// A busy API server shares its time among requests, so with fewer writes in flight than there are
 /// kubelets registering, taints would pile up.
 const WRITES_AT_ONCE: usize = 64;
+/// What is not read by then is reported as unknown, and tried again.
+const LONGEST_EVALUATION: Duration = Duration::from_secs(60);
 const GAUGES_PAUSE: Duration = Duration::from_millis(500);
 
 /// It lasts for one leadership, so that the next starts every grace period again.
@@ -128,7 +130,10 @@ impl Controller {
                 capped_until,
                 dry_run: self.writer.is_none(),
             };
-            let decision = self.evaluator.evaluate(&node, trigger, None).await;
+            let decision = self
+                .evaluator
+                .evaluate(&node, trigger, Some(Instant::now() + LONGEST_EVALUATION))
+                .await;
             (self.store(&node, &decision).await, decision)
         });
         let (stored, decision) = match timeout(SLOW, &mut work).await {

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use super::agent_queue::AgentQueue;
 use super::read_queue::ReadQueue;
 use super::recheck::RecheckBudget;
 use super::{Sequence, Shared};
@@ -20,19 +21,19 @@ pub struct ClusterInventory {
     pub(super) shared: Arc<Shared>,
     /// Locked after the snapshot, never before.
     pub(super) state: Mutex<SyncState>,
-    /// Signals each listing and each reading.
+    /// Signals each listing, each reading and each agent's answer.
     pub(super) progress: Notify,
     pub(super) listing_wanted: Notify,
     pub(super) scan_wanted: Notify,
+    pub(super) agent_wanted: Notify,
     /// By guest, and apart for admission, which must not wait for a read that waits in the limiter.
     pub(super) guest_locks: KeyedMutex<(u32, bool)>,
-    /// By host.
-    pub(super) agent_locks: KeyedMutex<Arc<str>>,
 }
 
 #[derive(Default)]
 pub(super) struct SyncState {
     pub read_queue: ReadQueue,
+    pub agents: AgentQueue,
     /// When each guest's config was last requested with success.
     pub read: BTreeMap<u32, Sequence>,
     /// When the last listing was requested, whatever came of it.
@@ -94,8 +95,8 @@ impl ClusterInventory {
             progress: Notify::new(),
             listing_wanted: Notify::new(),
             scan_wanted: Notify::new(),
+            agent_wanted: Notify::new(),
             guest_locks: KeyedMutex::default(),
-            agent_locks: KeyedMutex::default(),
         }
     }
 

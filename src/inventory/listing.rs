@@ -139,6 +139,7 @@ impl ClusterInventory {
             view.guests().keys().filter(|it| !listed.contains(it)).copied().collect();
         for vmid in unlisted {
             state.read_queue.forget(vmid);
+            state.agents.forget(vmid);
             state.read.remove(&vmid);
             self.shared.changes.guest(self.id(vmid), view.remove(vmid).and_then(|it| it.uuid()));
         }

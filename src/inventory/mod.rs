@@ -1,5 +1,7 @@
 //! The snapshot of all guests, its refresh, and the live reads that policy asks for.
 
+mod agent_queue;
+mod agents;
 mod changes;
 mod cluster;
 mod listing;
@@ -15,7 +17,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::{join, join_all};
+use futures::future::{join_all, join3};
 use parking_lot::{RwLock, RwLockReadGuard};
 
 pub use changes::Changed;
@@ -85,8 +87,12 @@ impl Inventory {
 
     /// Keeps the snapshot fresh, and never returns. Live reads need it running.
     pub async fn run(&self) {
-        join_all(self.clusters.values().map(|it| join(it.keep_listing(), it.keep_scanning())))
-            .await;
+        join_all(
+            self.clusters
+                .values()
+                .map(|it| join3(it.keep_listing(), it.keep_scanning(), it.keep_asking_agents())),
+        )
+        .await;
     }
 
     pub fn snapshot(&self) -> RwLockReadGuard<'_, Snapshot> {

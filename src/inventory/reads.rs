@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Sequence;
 use super::cluster::{ClusterInventory, EMPTY};
-use crate::domain::{Cause, Fact, GuestConfig, Health, Interface, Kind, Power, VmidUse};
+use crate::domain::{Cause, Fact, GuestConfig, Health, Kind, Power, VmidUse};
 use crate::proxmox::{EndpointClient, Error, Priority};
 
 /// Why a guest was not read.
@@ -56,20 +56,6 @@ impl ClusterInventory {
                 .map_err(Miss::Failed)
         };
         self.following(vmid, priority, read).await.map_err(|miss| miss.cause()).into()
-    }
-
-    pub async fn interfaces(&self, vmid: u32) -> Fact<Vec<Interface>> {
-        let read = async {
-            let (host, kind) = self.place(vmid)?;
-            // An agent that does not answer blocks one of the host's three workers.
-            let _lock = self.agent_locks.take(host.clone()).await;
-            self.client
-                .active(Priority::Scan)
-                .interfaces(&host, kind, vmid)
-                .await
-                .map_err(Miss::Failed)
-        };
-        read.await.map_err(|miss| miss.cause()).into()
     }
 
     /// What has this VMID, by the word of one URL that has just shown its quorum.
@@ -165,7 +151,7 @@ impl ClusterInventory {
     }
 
     /// Where to ask for the guest, if that has any chance.
-    fn place(&self, vmid: u32) -> Result<(Arc<str>, Kind), Miss> {
+    pub(super) fn place(&self, vmid: u32) -> Result<(Arc<str>, Kind), Miss> {
         self.ensure_up().map_err(Miss::Down)?;
         self.view(|view| {
             let listed = &view.guests().get(&vmid).ok_or(Miss::Unlisted)?.listed;

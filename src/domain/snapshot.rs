@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::{Cause, Guest, GuestConfig, GuestId, ListedGuest, Region, Uuid};
 
@@ -20,8 +21,8 @@ pub struct ClusterSnapshot {
     pub scanned: bool,
     /// Whether some guest that can be read waits to be.
     pub has_unread: bool,
-    /// A guest that is being restored.
-    pub restoring: Option<u32>,
+    /// The guests that are being restored, and when each was first seen so.
+    pub restores: BTreeMap<u32, Instant>,
     guests: BTreeMap<u32, Guest>,
     by_uuid: BTreeSet<(Uuid, u32)>,
 }
@@ -83,7 +84,7 @@ impl ClusterSnapshot {
 
     /// Whether a guest may be running here whose UUID we have not read.
     pub fn may_hide_a_guest(&self) -> bool {
-        self.health != Health::Up || self.has_unread || self.restoring.is_some()
+        self.health != Health::Up || self.has_unread || !self.restores.is_empty()
     }
 
     pub fn is_offline(&self, host: &str) -> bool {

@@ -143,8 +143,9 @@ impl ClusterInventory {
             state.read.remove(&vmid);
             self.shared.changes.guest(self.id(vmid), view.remove(vmid).and_then(|it| it.uuid()));
         }
-        view.restoring =
-            rows.iter().find(|(_, listed)| listed.is_being_restored()).map(|(vmid, _)| *vmid);
+        let first_seen = |vmid| *view.restores.get(vmid).unwrap_or(&Instant::now().into_std());
+        let restores = rows.iter().filter(|(_, listed)| listed.is_being_restored());
+        view.restores = restores.map(|(vmid, _)| (*vmid, first_seen(vmid))).collect();
         for (vmid, listed) in rows {
             let known = view.guests().get(&vmid);
             // A lock that came and went between two listings may have been read.

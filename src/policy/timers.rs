@@ -40,7 +40,6 @@ pub struct PowerTimers {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DeletionTimers {
     pub gone: Carried<(Instant, GuestId)>,
-    pub awaiting_restore: Timer,
     pub kept_by_settings: Carried<()>,
 }
 
@@ -56,7 +55,6 @@ impl Timers {
             },
             deletion: DeletionTimers {
                 gone: self.deletion.gone.advanced(),
-                awaiting_restore: self.deletion.awaiting_restore.advanced(),
                 kept_by_settings: self.deletion.kept_by_settings.advanced(),
             },
             kubelet_lease: self.kubelet_lease.advanced(),

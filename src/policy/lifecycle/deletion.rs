@@ -11,7 +11,7 @@ use crate::policy::clock::Clock;
 use crate::policy::decision::Check;
 use crate::policy::effects::{Effects, Requeue};
 use crate::policy::facts::{Asked, Facts, Need};
-use crate::policy::timers::{DeletionTimers, Timer};
+use crate::policy::timers::DeletionTimers;
 use crate::settings;
 
 const LONGEST_RESTORE: Duration = Duration::from_secs(3600);
@@ -75,13 +75,12 @@ impl Deletion<'_> {
         // The cap of condition 6. While it is full nothing is read, and everything is afterwards.
         if let Some(until) = self.capped_until.filter(|_| is_due && self.with_uuid.is_empty()) {
             timers.gone.keep();
-            timers.awaiting_restore.keep();
             kubelet.keep_watching();
             let cap = self.settings.max_per_minute;
             let detail = format!("the Node waits its turn: deletion.max_per_minute is {cap}");
             return Ok(Effects::hold(Code::DeletionCapped.because(detail)).requeue_at(until));
         }
-        self.uuid_is_on_no_guest(&id, is_due, &mut timers.awaiting_restore)??;
+        self.uuid_is_on_no_guest(&id, is_due)??;
         if let Err(refusal) = self.is_allowed() {
             // Its guest is proven gone once, so that the Event is true, and not for ever.
             if timers.kept_by_settings.last().is_none() {
@@ -124,7 +123,7 @@ impl Deletion<'_> {
                     kubelet.is_silent(self.facts)?
                 },
                 gone.map(|gone| gone.detail),
-                self.uuid_is_on_no_guest(&id, false, &mut Timer::default())?,
+                self.uuid_is_on_no_guest(&id, false)?,
                 if is_deleted { Ok(waited) } else { Err(self.pending(&id)) },
                 self.is_allowed(),
             ]);
@@ -168,29 +167,21 @@ impl Deletion<'_> {
     }
 
     /// Condition 4.
-    fn uuid_is_on_no_guest(
-        &self,
-        id: &GuestId,
-        relist: bool,
-        restore: &mut Timer,
-    ) -> Asked<Verdict> {
-        restore.keep();
+    fn uuid_is_on_no_guest(&self, id: &GuestId, relist: bool) -> Asked<Verdict> {
         if let Some(other) = self.with_uuid.first() {
             return Ok(Err(kept(Code::GuestExists, &format!("guest {other} has its UUID"))));
         }
         if let Some(gap) = gap_in_scan(id, self.facts.search(relist)?, self.snapshot) {
             return Ok(Err(kept(Code::ScanIncomplete, &gap)));
         }
-        match self.snapshot.clusters.get(&id.region).and_then(|cluster| cluster.restoring) {
-            None => restore.stop(),
-            Some(vmid)
-                if self.clock.started < restore.keep_running(self.clock) + LONGEST_RESTORE =>
-            {
-                return Ok(Err(Code::RestoreRunning.because(format!(
-                    "the Node is kept for up to an hour, as VMID {vmid} is being restored and may be its guest"
-                ))));
-            }
-            Some(_) => {}
+        let mut restores =
+            self.snapshot.clusters.get(&id.region).into_iter().flat_map(|it| &it.restores);
+        if let Some((vmid, _)) =
+            restores.find(|(_, since)| self.clock.started < **since + LONGEST_RESTORE)
+        {
+            return Ok(Err(Code::RestoreRunning.because(format!(
+                "the Node is kept for up to an hour, as VMID {vmid} is being restored and may be its guest"
+            ))));
         }
         Ok(Ok("a complete scan has the Node's UUID on no guest".into()))
     }

@@ -6,6 +6,7 @@ use super::*;
 pub struct TestGuest {
     pub(super) id: GuestId,
     pub(super) listing: ListedGuest,
+    pub(super) listed_since: Option<Instant>,
     pub(super) config: GuestConfig,
     pub(super) visibility: Visibility,
     /// Where it differs from `config`.
@@ -32,6 +33,7 @@ pub fn vm(vmid: u32) -> TestGuest {
     let guest = TestGuest {
         id: id(vmid),
         listing: ListedGuest { status: ListedStatus::Running, ..ListedGuest::default() },
+        listed_since: None,
         config: GuestConfig::default(),
         visibility: Visibility::Read,
         live_config: None,

@@ -24,6 +24,7 @@ impl GuestRef for (&str, u32) {
 impl Scene {
     /// Adds the guest, or replaces the one that has its VMID.
     pub fn guest(mut self, guest: TestGuest) -> Self {
+        let guest = TestGuest { listed_since: Some(self.now), ..guest };
         assert!(self.regions.contains_key(&guest.id.region), "{} has no region", guest.id);
         self.guests.insert(guest.id.clone(), guest);
         self
@@ -111,7 +112,7 @@ impl Scene {
                 _ => cluster.has_unread |= !cluster.is_offline(&guest.listing.host),
             }
             if guest.listing.is_being_restored() {
-                cluster.restoring = Some(vmid);
+                cluster.restores.insert(vmid, guest.listed_since.expect("set by `guest`"));
             }
         }
         Snapshot { clusters }

@@ -74,6 +74,7 @@ pub enum Code {
     AwaitingHandover,
     TaintKept,
     OutOfServiceHeld,
+    WriteFailed,
 
     DeletionDisabled,
     NotBound,
@@ -126,7 +127,7 @@ impl Code {
             Ignored | ScanPending => (Class::Initialization, Quiet),
             NoGuest | AwaitingHandover | TaintKept => (Class::Initialization, Normal),
             NewerFormat | LookupFailed | GuestMissing | GuestNotRunning | DuplicateGuests
-            | GuestHeld => (Class::Initialization, Warning),
+            | GuestHeld | WriteFailed => (Class::Initialization, Warning),
 
             LabelsPinned => (Class::Other, Quiet),
             ProviderIDLeft | AddressesLeft | OutOfServiceHeld => (Class::Other, Normal),
@@ -151,6 +152,14 @@ impl Code {
 
     pub fn holds_back_deletion(self) -> bool {
         self.is_hold() && self.traits().0 == Class::Deletion
+    }
+
+    /// Whether its detail quotes an error from outside, whose words can differ each time.
+    pub fn quotes_a_fault(self) -> bool {
+        matches!(
+            self,
+            Self::LookupFailed | Self::ProofFailed | Self::ScanIncomplete | Self::WriteFailed
+        )
     }
 
     /// Whether the uninitialized taint can stay for this reason.

@@ -186,6 +186,8 @@ impl ClusterInventory {
         let region = &*self.region;
         match (&earlier, &view.health) {
             (earlier, health) if earlier == health => return,
+            // An error can hold a time or a port, which makes it no other fault.
+            (Health::Down(earlier), Health::Down(cause)) if words(earlier).eq(words(cause)) => {}
             (_, Health::Down(cause)) => tracing::warn!(region, "Proxmox is down: {cause}"),
             (_, Health::Empty) => tracing::warn!(region, "{EMPTY}"),
             (Health::Starting, _) => {}
@@ -222,4 +224,8 @@ impl ClusterInventory {
             .await;
         }
     }
+}
+
+fn words(text: &str) -> impl Iterator<Item = char> {
+    text.chars().filter(|it| !it.is_ascii_digit())
 }

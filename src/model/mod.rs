@@ -2,6 +2,7 @@
 //! virtual clock. Proxmox is the simulator's core, and the API server a map that judges each write.
 
 mod api;
+mod bad_day;
 mod history;
 mod oracle;
 mod replica;

@@ -40,8 +40,8 @@ pub fn admit(input: &Input, review: Review, observed: Observed, clock: Clock) ->
             draft.apply(binding::bind(node, guest));
             if policy.cloud_node {
                 draft.answer(labels(guest).confirmed(node, &guest.id, facts)?);
-                // Through nodes/status the API server drops a change to the spec.
-                if !review.through_status {
+                // A policy may deny providerID, which would fail each update. The controller sets it.
+                if review.old.is_none() {
                     let form = settings.features.provider;
                     draft.apply(provider_id::at_admission(node, guest, form, snapshot));
                 }

@@ -11,7 +11,7 @@ use super::input::{Input, Observed, Trigger};
 use super::lifecycle::Kubelet;
 use super::lifecycle::deletion::Deletion;
 use super::lifecycle::power::Shutdown;
-use super::timers::{Timer, Timers};
+use super::timers::Timers;
 use crate::domain::Code;
 
 pub fn reconcile(input: &Input, observed: Observed, clock: Clock) -> Asked<Decision> {
@@ -35,7 +35,7 @@ pub fn reconcile(input: &Input, observed: Observed, clock: Clock) -> Asked<Decis
     timers.evaluated |= !awaits_scan;
 
     if let Lookup::Found(guest) = &lookup {
-        with_guest(&mut draft, input, guest, observed, &mut timers.tainted, clock)?;
+        with_guest(&mut draft, input, guest, observed, &mut timers, clock)?;
     } else {
         let unbound = draft.answer(binding::unbind(search, &lookup, policy.lifecycle));
         if let Some(reason) = unbound.filter(|_| policy.cloud_node) {
@@ -88,7 +88,7 @@ fn with_guest(
     input: &Input,
     guest: &Match,
     Observed { snapshot, facts, .. }: Observed,
-    tainted: &mut Timer,
+    timers: &mut Timers,
     clock: Clock,
 ) -> Asked<()> {
     let (node, settings) = (input.node, &input.policy.settings);
@@ -103,15 +103,24 @@ fn with_guest(
     draft.apply(provider_id::mismatch(node, guest));
     let form = settings.features.provider;
     let identified = draft.answer(provider_id::set(node, guest, form, snapshot, facts)?);
-    if !draft.answer(handover::may_start(draft.node(), settings, facts, tainted, clock)?) {
+    if !draft.answer(handover::may_start(
+        draft.node(),
+        settings,
+        facts,
+        &mut timers.tainted,
+        clock,
+    )?) {
         return Ok(());
     }
-    let will_be_stored = matches!(input.trigger, Trigger::Reconcile { dry_run: false, .. });
+    let will_be_stored = matches!(input.trigger, Trigger::Reconcile { dry_run: false, .. })
+        && timers.agent_put_off.last().is_none();
     let network = &settings.features.network;
     let authority = draft.answer(addresses::authority(draft.node(), guest, network, facts)?);
     match authority.map(|it| addresses::maintain(draft.node(), guest, it, network, facts)) {
-        // The agent can take seconds, so what is decided already is stored first.
+        // The agent can take seconds, so what is decided already is stored first. Only once:
+        // the API server may refuse that for good.
         Some(Err(_)) if will_be_stored && !draft.decision.changes.is_empty() => {
+            timers.agent_put_off.set(());
             draft.apply(Effects::none().requeue_at(clock.now));
             return Ok(());
         }

@@ -22,6 +22,8 @@ pub struct Timers {
     pub(super) retries: u32,
     pub(super) tainted: Timer,
     pub(super) unmatched: Timer,
+    /// The agent was not asked, so that other changes were stored first.
+    pub(super) agent_put_off: Carried<()>,
     pub(super) power: PowerTimers,
     pub(super) deletion: DeletionTimers,
     pub(super) kubelet_lease: LeaseStamp,
@@ -49,6 +51,7 @@ impl Timers {
         Self {
             tainted: self.tainted.advanced(),
             unmatched: self.unmatched.advanced(),
+            agent_put_off: self.agent_put_off.advanced(),
             power: PowerTimers {
                 stopped: self.power.stopped.advanced(),
                 ready: self.power.ready.advanced(),

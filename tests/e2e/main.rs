@@ -15,6 +15,7 @@ mod outages;
 mod proxmox_access;
 mod proxmox_load;
 mod readiness;
+mod refused_writes;
 mod registration;
 mod released;
 mod rig;

@@ -1,6 +1,7 @@
 //! The leader's work: decides on each Node again and again, and stores what was decided.
 
 mod deletion_limiter;
+mod patch;
 mod queue;
 mod recorder;
 mod writer;
@@ -11,21 +12,22 @@ use std::time::Duration;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use parking_lot::Mutex;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{Notify, Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use deletion_limiter::DeletionLimiter;
+use patch::Patcher;
 use queue::WorkQueue;
 use recorder::Recorder;
 #[cfg(test)]
 pub use writer::Part;
 pub use writer::{ApiWriter, WriteError, Writer};
 
-use crate::domain::Node;
+use crate::domain::{Code, Node};
 use crate::evaluate::Evaluator;
 use crate::inventory::Changed;
 use crate::metrics::Metrics;
-use crate::policy::{Decision, Timers, Trigger};
+use crate::policy::{Change, Decision, Timers, Trigger};
 
 /// Nodes worked on at once. One that takes longer than `SLOW` no longer counts, so that those
 /// which wait for a dead host do not hold up the rest.
@@ -45,11 +47,13 @@ pub struct Controller {
     writer: Option<Arc<dyn Writer>>,
     metrics: Metrics,
     deletion_limiter: Mutex<DeletionLimiter>,
+    cap_reopened: Notify,
     writes: Semaphore,
 }
 
 struct Outcome {
     node: Arc<Node>,
+    /// With the changes that were stored.
     decision: Decision,
     stored: Result<(), WriteError>,
 }
@@ -63,6 +67,7 @@ impl Controller {
             writer,
             metrics,
             deletion_limiter,
+            cap_reopened: Notify::new(),
             writes: Semaphore::new(WRITES_AT_ONCE),
         }
     }
@@ -93,6 +98,7 @@ impl Controller {
                 Some(outcome) = working.next() => queue.finish(outcome, &recorder),
                 names = nodes.changed() => names.iter().filter_map(|it| nodes.get(it)).for_each(|it| queue.add(&it)),
                 changed = inventory.changed() => self.enqueue_affected(&mut queue, &changed),
+                () = self.cap_reopened.notified() => queue.add_held(Code::DeletionCapped),
                 () = sleep_until(gauges_at.unwrap_or_else(Instant::now)), if gauges_at.is_some() => {
                     queue.update_gauges(&nodes.node_index(), &self.metrics);
                     gauges_at = None;
@@ -130,11 +136,11 @@ impl Controller {
                 capped_until,
                 dry_run: self.writer.is_none(),
             };
-            let decision = self
+            let mut decision = self
                 .evaluator
                 .evaluate(&node, trigger, Some(Instant::now() + LONGEST_EVALUATION))
                 .await;
-            (self.store(&node, &decision).await, decision)
+            (self.store(&node, &mut decision).await, decision)
         });
         let (stored, decision) = match timeout(SLOW, &mut work).await {
             Ok(done) => done,
@@ -146,23 +152,36 @@ impl Controller {
         Outcome { node: node.clone(), decision, stored }
     }
 
-    async fn store(&self, node: &Node, decision: &Decision) -> Result<(), WriteError> {
+    /// Leaves in the decision only the changes that were stored.
+    async fn store(&self, node: &Node, decision: &mut Decision) -> Result<(), WriteError> {
         let Some(writer) = self.writer.as_deref().filter(|_| !decision.changes.is_empty()) else {
             return Ok(());
         };
-        if decision.deletes().is_none() {
-            let _turn = self.writes.acquire().await;
-            return writer::patch(writer, node, &decision.applied_to(node), &self.evaluator.nodes)
-                .await;
+        if decision.deletes().is_some() {
+            return self.delete(writer, node).await.inspect_err(|_| decision.changes.clear());
         }
-        // It waits in no queue, as its proof would age. Others may have filled the cap meanwhile.
+        // It rests on the kubelet's silence, which a heartbeat disproves.
+        let is_strict =
+            decision.changes.iter().any(|(it, _)| matches!(it, Change::AddOutOfServiceTaint(_)));
+        let mut patcher =
+            Patcher { writer, nodes: &self.evaluator.nodes, node: node.clone(), is_strict };
+        let _turn = self.writes.acquire().await;
+        patcher.store(&mut decision.changes).await
+    }
+
+    /// It waits in no queue, as its proof would age. Others may have filled the cap meanwhile.
+    async fn delete(&self, writer: &dyn Writer, node: &Node) -> Result<(), WriteError> {
         let taken =
             self.deletion_limiter.lock().take(Instant::now()).ok_or(WriteError::Conflict)?;
         let outcome = writer.delete(node).await;
-        // After any other failure, the Node may have been deleted all the same.
         match outcome {
-            Err(WriteError::Conflict) => self.deletion_limiter.lock().give_back(taken),
-            _ => self.deletion_limiter.lock().spend(taken, Instant::now()),
+            Ok(()) | Err(WriteError::Failed(_)) => {
+                self.deletion_limiter.lock().spend(taken, Instant::now())
+            }
+            Err(_) => {
+                self.deletion_limiter.lock().give_back(taken);
+                self.cap_reopened.notify_one();
+            }
         }
         outcome.inspect(|()| self.evaluator.nodes.remove(&node.name, &node.uid))
     }

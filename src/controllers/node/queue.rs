@@ -1,6 +1,7 @@
 //! When each Node is next decided on, and what this leader remembers of it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,11 +12,16 @@ use super::{Outcome, WriteError};
 use crate::domain::{Code, Node, NodeIndex, NodeState, keys};
 use crate::kubernetes::NodeStore;
 use crate::metrics::Metrics;
-use crate::policy::Timers;
+use crate::policy::{Decision, Timers};
 use crate::util::Backoff;
 
-const RETRY: Backoff =
-    Backoff { first: Duration::from_millis(20), most: Duration::from_millis(10_240) };
+const AFTER_CONFLICT: Backoff =
+    Backoff { first: Duration::from_millis(20), most: Duration::from_secs(10) };
+const AFTER_FAILURE: Backoff = Backoff { first: Duration::from_millis(160), ..AFTER_CONFLICT };
+/// Between the same changes, made again and again because somebody undoes them.
+const BETWEEN_REPEATS: Backoff =
+    Backoff { first: Duration::from_millis(125), most: Duration::from_secs(30) };
+const REPEATS_TO_REPORT: u32 = 3;
 
 pub struct WorkQueue {
     entries: BTreeMap<Arc<str>, Entry>,
@@ -35,6 +41,30 @@ struct Entry {
     due: Option<Instant>,
     is_running: bool,
     failures: u32,
+    repeats: Repeats,
+}
+
+/// The last changes that were stored, as a hash, when, and how often in a row before that.
+#[derive(Default)]
+struct Repeats(Option<(u64, Instant, u32)>);
+
+impl Repeats {
+    /// Says what keeps being undone, if anything.
+    fn count(&mut self, decision: &Decision, now: Instant, memory: Duration) -> Option<String> {
+        let reasons = decision.reasons();
+        let what = &reasons.first()?.detail;
+        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(&reasons);
+        let last = self.0.filter(|(last, at, _)| *last == hash && now - *at < memory);
+        let (_, _, count) =
+            *self.0.insert((hash, now, last.map_or(0, |it| it.2.saturating_add(1))));
+        (count >= REPEATS_TO_REPORT).then(|| {
+            format!("something keeps undoing a change ({what}); look for a second installation or another controller")
+        })
+    }
+
+    fn not_before(&self) -> Option<Instant> {
+        self.0.and_then(|(_, at, count)| Some(at + BETWEEN_REPEATS.delay(count.checked_sub(1)?)))
+    }
 }
 
 impl WorkQueue {
@@ -48,6 +78,12 @@ impl WorkQueue {
         self.schedule(&node.name, at);
     }
 
+    pub fn add_held(&mut self, code: Code) {
+        let held = self.entries.iter().filter(|(_, entry)| entry.held.contains(&code));
+        let names: Vec<_> = held.map(|(name, _)| name.clone()).collect();
+        names.iter().for_each(|name| self.schedule(name, Instant::now()));
+    }
+
     /// While a Node is worked on, its next turn is only noted.
     fn schedule(&mut self, name: &Arc<str>, at: Instant) {
         let entry = self.entries.entry(name.clone()).or_default();
@@ -55,7 +91,8 @@ impl WorkQueue {
         if let Some(earlier) = earlier {
             self.due.remove(&(earlier, name.clone()));
         }
-        let at = *entry.due.insert(earlier.map_or(at, |earlier| earlier.min(at)));
+        let at = earlier.map_or(at, |earlier| earlier.min(at));
+        let at = *entry.due.insert(entry.repeats.not_before().map_or(at, |it| it.max(at)));
         if !entry.is_running {
             self.due.insert((at, name.clone()));
         }
@@ -81,18 +118,26 @@ impl WorkQueue {
         Some((node, entry.timers.clone()))
     }
 
-    pub fn finish(&mut self, outcome: Outcome, recorder: &Recorder) {
+    pub fn finish(&mut self, mut outcome: Outcome, recorder: &Recorder) {
         let Some(entry) = self.entries.get_mut(&outcome.node.name) else { return };
+        let now = Instant::now();
+        let stored = Some(&outcome.decision).filter(|_| !recorder.is_dry_run());
+        let undone = stored.and_then(|it| entry.repeats.count(it, now, self.resync));
+        let failed = outcome.stored.as_ref().err().filter(|it| it.is_worth_reporting());
+        let held = failed.map(ToString::to_string).or(undone);
+        let held = held.map(|why| Code::WriteFailed.done("cannot write the Node", &why));
+        outcome.decision.held.extend(held);
         recorder.record(&outcome, &mut entry.reported);
         let Outcome { node, decision, stored } = outcome;
-        let now = Instant::now();
-        let mut next = decision
-            .requeue_at
-            .map_or(now + self.resync, |requeue_at| (now + self.resync).min(requeue_at.into()));
-        if let Err(error) = &stored {
-            let least = if matches!(error, WriteError::Conflict) { 0 } else { 3 };
-            next = now + RETRY.delay(entry.failures.max(least));
-        }
+        let backoff = stored.as_ref().err().map(|error| match error {
+            WriteError::Conflict => AFTER_CONFLICT,
+            // Each try costs reads from Proxmox, and only a person can end a refusal.
+            WriteError::Refused(_) => Backoff { first: Duration::from_secs(1), most: self.resync },
+            WriteError::NotLeader | WriteError::Failed(_) => AFTER_FAILURE,
+        });
+        let retry = backoff.map(|backoff| now + backoff.delay(entry.failures));
+        let next = decision.requeue_at.map(Instant::from).into_iter().chain(retry);
+        let next = next.fold(now + self.resync, Instant::min);
         entry.failures = if stored.is_ok() { 0 } else { entry.failures.saturating_add(1) };
         let held: BTreeSet<_> = decision.held.iter().map(|reason| reason.code).collect();
         entry.held = held.into_iter().collect();

@@ -29,31 +29,30 @@ impl Recorder {
         Self { writer, metrics, memory: SHORTEST_MEMORY.max(resync * 2) }
     }
 
+    pub fn is_dry_run(&self) -> bool {
+        self.writer.is_none()
+    }
+
     pub fn record(&self, outcome: &Outcome, reported: &mut Reported) {
         let Outcome { node, decision, stored } = outcome;
         let guest = decision.guest.as_ref().map(|guest| guest.id.clone());
         let vmid = guest.or_else(|| node.claimed_guest()).map(|id| id.vmid);
         reported.0.retain(|(_, at)| at.elapsed() < self.memory);
+        if self.is_dry_run() {
+            for reason in decision.reasons().into_iter().filter(|it| reported.is_news(it)) {
+                self.say(node, vmid, reason, "dry run, not done: ");
+            }
+        } else {
+            for reason in decision.reasons() {
+                self.metrics.change(reason.code);
+                self.say(node, vmid, reason, "");
+            }
+            decision.deletes().into_iter().for_each(|evidence| self.metrics.deletion(evidence));
+        }
         match stored {
-            Ok(()) if self.writer.is_none() => {
-                for reason in decision.reasons().into_iter().filter(|it| reported.is_news(it)) {
-                    self.say(node, vmid, reason, "dry run, not done: ");
-                }
-            }
-            Ok(()) => {
-                for reason in decision.reasons() {
-                    self.metrics.change(reason.code);
-                    self.say(node, vmid, reason, "");
-                }
-                decision.deletes().into_iter().for_each(|evidence| self.metrics.deletion(evidence));
-            }
+            Ok(()) => {}
             Err(WriteError::Conflict) => tracing::debug!(node = &*node.name, "deciding again"),
-            Err(error) => {
-                self.metrics.write_error();
-                if reported.is_news(error.to_string()) {
-                    tracing::warn!(node = &*node.name, vmid, "cannot write the Node: {error}");
-                }
-            }
+            Err(_) => self.metrics.write_error(),
         }
         let held = decision.held.iter().filter(|it| it.code.severity() != Severity::Quiet);
         for reason in held.take(MOST_REMEMBERED / 2).filter(|it| reported.is_news(it)) {
@@ -82,9 +81,10 @@ impl Recorder {
 }
 
 impl Reported {
-    fn is_news(&mut self, what: impl Hash) -> bool {
+    fn is_news(&mut self, reason: &Reason) -> bool {
         let mut hasher = DefaultHasher::new();
-        what.hash(&mut hasher);
+        (reason.code, Some(&reason.detail).filter(|_| !reason.code.quotes_a_fault()))
+            .hash(&mut hasher);
         let hash = hasher.finish();
         let known = self.0.iter().position(|(other, _)| *other == hash);
         if known.is_some() || self.0.len() >= MOST_REMEMBERED {

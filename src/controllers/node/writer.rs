@@ -1,16 +1,19 @@
 //! The only code that writes Nodes. Every write names the revision that it was decided on.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::BoxFuture;
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use kube::{Api, Client};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::domain::{Node, Reason, differences, keys};
-use crate::kubernetes::{self, Events, Leadership, NodeStore, PartialNode, call};
+use crate::domain::{Node, Reason};
+use crate::kubernetes::{self, Events, Leadership, PartialNode, call, call_within};
 use crate::settings::PolicySettings;
+
+/// The API server gives up after 34 s, of which other admission webhooks may take nearly all.
+const LONGEST_WRITE: Duration = Duration::from_secs(35);
 
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
@@ -18,8 +21,19 @@ pub enum WriteError {
     Conflict,
     #[error("this replica can no longer be sure that it leads")]
     NotLeader,
+    /// It had no effect, and will have none until somebody changes something.
+    #[error("{0}")]
+    Refused(String),
+    /// It may have taken effect all the same.
     #[error("{0}")]
     Failed(String),
+}
+
+impl WriteError {
+    /// The others only lead to a new decision.
+    pub fn is_worth_reporting(&self) -> bool {
+        matches!(self, Self::Refused(_) | Self::Failed(_))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,47 +55,6 @@ pub trait Writer: Send + Sync {
     fn announce(&self, node: &Node, reason: &Reason);
 }
 
-/// The addresses go before the taint. Either patch can fail alone, so each has its own annotations.
-pub async fn patch(
-    writer: &dyn Writer,
-    before: &Node,
-    after: &Node,
-    nodes: &NodeStore,
-) -> Result<(), WriteError> {
-    let mut annotations = differences(&before.annotations, &after.annotations);
-    let mut patches = Vec::new();
-    if before.addresses != after.addresses {
-        let record = BTreeMap::from_iter(annotations.remove_entry(keys::OWNED_ADDRESSES));
-        let status = json!({"addresses": after.addresses});
-        patches
-            .push((Part::Status, json!({"metadata": {"annotations": record}, "status": status})));
-    }
-    let mut main = Value::Null;
-    let labels = differences(&before.labels, &after.labels);
-    for (field, changes) in [("labels", labels), ("annotations", annotations)] {
-        if !changes.is_empty() {
-            main["metadata"][field] = json!(changes);
-        }
-    }
-    if before.provider_id != after.provider_id {
-        main["spec"]["providerID"] = json!(after.provider_id);
-    }
-    if before.taints != after.taints {
-        main["spec"]["taints"] = json!(after.taints);
-    }
-    if !main.is_null() {
-        patches.push((Part::Main, main));
-    }
-    let mut revision = before.resource_version.clone();
-    for (part, mut patch) in patches {
-        patch["metadata"]["resourceVersion"] = json!(revision);
-        let stored = writer.merge(&before.name, part, patch).await?;
-        revision.clone_from(&stored.resource_version);
-        nodes.written(stored);
-    }
-    Ok(())
-}
-
 pub struct ApiWriter {
     api: Api<PartialNode>,
     policy: Arc<PolicySettings>,
@@ -99,6 +72,11 @@ impl ApiWriter {
         Self { api: Api::all(client), policy, leadership, events }
     }
 
+    async fn is_intact(&self, node: &Node) -> bool {
+        let stored = call(self.api.get(&node.name)).await;
+        stored.is_ok_and(|it| it.into_node(&self.policy.settings).says_the_same_as(node))
+    }
+
     async fn fenced<T>(
         &self,
         write: impl Future<Output = kube::Result<T>>,
@@ -106,9 +84,12 @@ impl ApiWriter {
         if !self.leadership.is_certain() {
             return Err(WriteError::NotLeader);
         }
-        call(write).await.map_err(|error: kubernetes::Error| match error.status {
-            Some(404 | 409) => WriteError::Conflict,
-            _ => WriteError::Failed(error.to_string()),
+        call_within(LONGEST_WRITE, write).await.map_err(|error: kubernetes::Error| {
+            match error.status {
+                Some(404 | 409) => WriteError::Conflict,
+                Some(400 | 403 | 413 | 422) => WriteError::Refused(error.to_string()),
+                _ => WriteError::Failed(error.to_string()),
+            }
         })
     }
 }
@@ -140,7 +121,13 @@ impl Writer for ApiWriter {
                 uid: Some(node.uid.clone()),
                 resource_version: Some(node.resource_version.clone()),
             });
-            self.fenced(self.api.delete(&node.name, &params)).await.map(drop)
+            match self.fenced(self.api.delete(&node.name, &params)).await {
+                // An admission webhook that is down gives a 500, as does an etcd that is merely late.
+                Err(WriteError::Failed(why)) if self.is_intact(node).await => {
+                    Err(WriteError::Refused(why))
+                }
+                outcome => outcome.map(drop),
+            }
         })
     }
 

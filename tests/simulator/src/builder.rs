@@ -10,7 +10,8 @@ use crate::state::State;
 pub enum Version {
     /// 7.4: `memory` is a number, and errors are only in the reason phrase.
     Pve7,
-    /// 8.2: `memory` is a string, and errors are still only in the reason phrase.
+    /// 8.2: `memory` is a string, and errors are still only in the reason phrase. Up to here a reply
+    /// with no body has no length either, and ends without TLS's close_notify.
     Pve8Early,
     /// 8.4: errors are in the body too.
     Pve8,
@@ -49,6 +50,7 @@ pub struct Builder {
     pub(crate) name: String,
     pub(crate) hosts: Vec<String>,
     pub(crate) standalone: bool,
+    pub(crate) qdevice: bool,
     pub(crate) version: Version,
     pub(crate) uuid_seed: u64,
     pub(crate) timings: Timings,
@@ -60,6 +62,7 @@ impl Default for Builder {
             name: "lab".into(),
             hosts: vec!["pve1".into(), "pve2".into(), "pve3".into()],
             standalone: false,
+            qdevice: false,
             version: Version::Pve8,
             uuid_seed: 0,
             timings: Timings {
@@ -92,6 +95,11 @@ impl Builder {
     /// One host that is in no cluster.
     pub fn standalone(self, host: &str) -> Self {
         Self { standalone: true, ..self.hosts(&[host]) }
+    }
+
+    /// Adds a vote that is in no list of hosts, and goes to those that are not cut off.
+    pub fn qdevice(self) -> Self {
+        Self { qdevice: true, ..self }
     }
 
     pub fn version(self, version: Version) -> Self {

@@ -24,7 +24,7 @@
 //! | Choose hosts, version and timings | [`Builder`] |
 //! | Add and change guests | [`Guest`], [`Simulator::seed`], [`Simulator::create`] and onwards |
 //! | Know the truth | [`Simulator::guest`], [`Simulator::guests`], [`Simulator::is_quorate`] |
-//! | Break a host | [`Simulator::host_offline`], [`Simulator::lose_quorum`] |
+//! | Break a host | [`Simulator::host_offline`], [`Simulator::lose_quorum`] and onwards |
 //! | Break requests | [`Fault`], [`Simulator::inject`] |
 //! | Change rights | [`Simulator::set_rights`], [`Simulator::grant`] |
 //! | Count requests | [`Simulator::traffic`], [`Simulator::requests`] |

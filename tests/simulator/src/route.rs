@@ -21,6 +21,10 @@ pub enum Endpoint {
     Nodes,
     /// `/cluster/status`
     ClusterStatus,
+    /// `/cluster/ha/status/current`
+    HaStatus,
+    /// `/cluster/config/nodes`
+    CorosyncNodes,
     /// `/cluster/resources`
     Resources,
     /// `/cluster/nextid`
@@ -134,6 +138,8 @@ fn endpoint(method: &Method, parts: &[&str]) -> Endpoint {
         ["version"] => Endpoint::Version,
         ["nodes"] => Endpoint::Nodes,
         ["cluster", "status"] => Endpoint::ClusterStatus,
+        ["cluster", "ha", "status", "current"] => Endpoint::HaStatus,
+        ["cluster", "config", "nodes"] => Endpoint::CorosyncNodes,
         ["cluster", "resources"] => Endpoint::Resources,
         ["cluster", "nextid"] => Endpoint::NextId,
         ["cluster", "ha", "groups"] => Endpoint::HaGroups,

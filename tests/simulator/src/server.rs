@@ -14,6 +14,8 @@ use hyper::ext::ReasonPhrase;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use parking_lot::Mutex;
+use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
@@ -21,7 +23,7 @@ use tokio_rustls::TlsAcceptor;
 use crate::certificates::Authority;
 use crate::message::BASE_PATH;
 use crate::port::Port;
-use crate::{Certificate, Reply, Request, Simulator};
+use crate::{Certificate, Reply, Request, Simulator, Version};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 const REQUESTS_PER_CONNECTION: usize = 100;
@@ -123,27 +125,34 @@ impl Host {
 
     async fn serve(self: Arc<Self>, stream: TcpStream) -> Result<(), Error> {
         stream.set_nodelay(true)?;
-        let stream = tokio::time::timeout(IDLE_TIMEOUT, self.tls.accept(stream)).await??;
-        let served = AtomicUsize::new(0);
+        let mut stream = tokio::time::timeout(IDLE_TIMEOUT, self.tls.accept(stream)).await??;
+        let (served, bodiless) = (AtomicUsize::new(0), Mutex::new(None));
         let service = service_fn(|request| {
             let last = served.fetch_add(1, Ordering::Relaxed) + 1 >= REQUESTS_PER_CONNECTION;
-            self.respond(request, last)
+            self.respond(request, last, &bodiless)
         });
-        http1::Builder::new()
+        let outcome = http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(IDLE_TIMEOUT)
             .title_case_headers(true)
             .max_headers(63)
-            .serve_connection(TokioIo::new(stream), service)
-            .await?;
-        Ok(())
+            .serve_connection(TokioIo::new(&mut stream), service)
+            .await;
+        // hyper would add a length and a close_notify, which old versions send neither of.
+        if let Some(Reply { status, reason, .. }) = bodiless.into_inner() {
+            let head = format!("HTTP/1.1 {status} {reason}\r\nConnection: close\r\n\r\n");
+            stream.write_all(head.as_bytes()).await?;
+            stream.flush().await?;
+        }
+        Ok(outcome?)
     }
 
-    /// An error closes the connection without a reply.
+    /// An error closes the connection, with no reply but one that is left in `bodiless`.
     async fn respond(
         &self,
         request: http::Request<Incoming>,
         last: bool,
+        bodiless: &Mutex<Option<Reply>>,
     ) -> Result<http::Response<Full<Bytes>>, Error> {
         let (head, body) = request.into_parts();
         if head.headers.contains_key(header::TRANSFER_ENCODING) {
@@ -160,7 +169,13 @@ impl Host {
             cookie: text(header::COOKIE),
             body: Limited::new(body, BODY_LIMIT).collect().await?.to_bytes(),
         };
-        response(self.simulator.handle(&self.name, request).await?, last)
+        let reply = self.simulator.handle(&self.name, request).await?;
+        if reply.status >= 400 && reply.body.is_empty() && self.simulator.version() < Version::Pve8
+        {
+            *bodiless.lock() = Some(reply);
+            return Err("the reply has no body".into());
+        }
+        response(reply, last)
     }
 }
 

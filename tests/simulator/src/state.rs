@@ -71,6 +71,11 @@ pub(crate) struct Host {
     pub online: bool,
     /// The files as they were when this host was cut off from the others.
     pub frozen: Option<Box<Files>>,
+    /// pmxcfs has started without corosync, and so has no list of members.
+    pub lacks_corosync: bool,
+    /// Taken out of the cluster by `pvecm delnode`.
+    pub removed: bool,
+    pub pvedaemon_hung: bool,
     pub statistics_stuck: bool,
     /// pmxcfs has restarted and the next cycle has not come yet.
     pub statistics_lost: bool,
@@ -82,13 +87,14 @@ pub(crate) struct Host {
 
 impl Host {
     fn is_member(&self) -> bool {
-        self.online && self.frozen.is_none()
+        self.online && self.frozen.is_none() && !self.removed
     }
 }
 
 pub(crate) struct State {
     pub name: String,
     pub standalone: bool,
+    pub qdevice: bool,
     pub version: Version,
     pub timings: Timings,
     pub hosts: Vec<Host>,
@@ -114,6 +120,9 @@ impl State {
             name,
             online: true,
             frozen: None,
+            lacks_corosync: false,
+            removed: false,
+            pvedaemon_hung: false,
             statistics_stuck: false,
             statistics_lost: false,
             empty_reads: 0,
@@ -126,6 +135,7 @@ impl State {
             seed: hash((&builder.name, builder.uuid_seed)),
             name: builder.name,
             standalone: builder.standalone,
+            qdevice: builder.qdevice,
             version: builder.version,
             timings: builder.timings,
             hosts: builder.hosts.into_iter().map(host).collect(),
@@ -167,7 +177,18 @@ impl State {
 
     pub fn is_quorate(&self, host: usize) -> bool {
         let votes = (0..self.hosts.len()).filter(|&other| self.reaches(host, other)).count();
-        self.hosts[host].is_member() && votes * 2 > self.hosts.len()
+        let qdevice = usize::from(self.qdevice);
+        self.hosts[host].is_member() && (votes + qdevice) * 2 > self.configured().count() + qdevice
+    }
+
+    /// The hosts in corosync's configuration, with their indexes.
+    pub fn configured(&self) -> impl DoubleEndedIterator<Item = (usize, &Host)> {
+        self.hosts.iter().enumerate().filter(|(_, host)| !host.removed)
+    }
+
+    /// The hosts in the list of members that `via` has.
+    pub fn known_to(&self, via: usize) -> impl DoubleEndedIterator<Item = (usize, &Host)> {
+        self.configured().filter(move |(index, _)| *index == via || !self.hosts[via].lacks_corosync)
     }
 
     pub fn refuses_connections(&self, host: usize) -> bool {

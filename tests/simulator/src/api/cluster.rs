@@ -22,7 +22,7 @@ pub(super) fn nodes(call: &Call) -> Result<Reply, ApiError> {
 
 /// Hosts come in no particular order, so here they come backwards.
 pub(super) fn host_rows(call: &Call) -> Vec<Value> {
-    let rows = call.state.hosts.iter().enumerate().rev().map(|(index, host)| {
+    let rows = call.state.known_to(call.host).rev().map(|(index, host)| {
         let status = match call.state.reaches(call.host, index) {
             false => "offline",
             true if host.statistics_stuck => "unknown",
@@ -49,22 +49,23 @@ pub(super) fn host_rows(call: &Call) -> Vec<Value> {
 
 pub(super) fn status(call: &Call) -> Result<Reply, ApiError> {
     let state = call.state;
-    let cluster = (!state.standalone).then(|| {
+    let is_alone = state.standalone || state.hosts[call.host].lacks_corosync;
+    let cluster = (!is_alone).then(|| {
         json!({
             "type": "cluster",
             "id": "cluster",
             "name": state.name,
-            "nodes": state.hosts.len(),
+            "nodes": state.configured().count(),
             "quorate": u8::from(state.is_quorate(call.host)),
             "version": state.hosts.len(),
         })
     });
-    let hosts = state.hosts.iter().enumerate().rev().map(|(index, host)| {
+    let hosts = state.known_to(call.host).rev().map(|(index, host)| {
         json!({
             "type": "node",
             "id": format!("node/{}", host.name),
             "name": host.name,
-            "nodeid": if state.standalone { 0 } else { index + 1 },
+            "nodeid": if is_alone { 0 } else { index + 1 },
             "online": u8::from(state.reaches(call.host, index)),
             "local": u8::from(index == call.host),
             "ip": format!("192.0.2.{}", 11 + index),
@@ -72,6 +73,21 @@ pub(super) fn status(call: &Call) -> Result<Reply, ApiError> {
         })
     });
     Ok(Reply::ok(cluster.into_iter().chain(hosts).collect::<Vec<_>>()))
+}
+
+/// From `corosync.conf`, which a member has also while corosync does not run.
+pub(super) fn corosync_nodes(call: &Call) -> Result<Reply, ApiError> {
+    let members = call.state.configured().filter(|_| !call.state.standalone);
+    let rows = members.map(|(index, host)| {
+        json!({
+            "node": host.name,
+            "name": host.name,
+            "nodeid": (index + 1).to_string(),
+            "quorum_votes": "1",
+            "ring0_addr": format!("192.0.2.{}", 11 + index),
+        })
+    });
+    Ok(Reply::ok(rows.collect::<Vec<_>>()))
 }
 
 pub(super) fn host_status(call: &Call) -> Result<Reply, ApiError> {

@@ -15,6 +15,18 @@ impl Files {
     }
 }
 
+/// The first row is there also where HA has never run.
+pub(super) fn status(call: &Call) -> Result<Reply, ApiError> {
+    let (node, quorate) = (&call.state.hosts[call.host].name, call.state.is_quorate(call.host));
+    Ok(Reply::ok(json!([{
+        "id": "quorum",
+        "type": "quorum",
+        "node": node,
+        "status": if quorate { "OK".into() } else { format!("No quorum on node '{node}'!") },
+        "quorate": u8::from(quorate),
+    }])))
+}
+
 pub(super) fn groups(call: &Call) -> Result<Reply, ApiError> {
     if call.state.version >= Version::Pve9 && call.files.ha_groups.is_empty() {
         return Err(ApiError::new(

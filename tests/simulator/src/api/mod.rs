@@ -18,6 +18,9 @@ use crate::route::Route;
 use crate::state::{Files, State};
 use crate::{Endpoint, Failure, Privilege, Reply, Request, Version};
 
+/// How long pveproxy waits for pvedaemon.
+const PROXY_TIMEOUT: Duration = Duration::from_secs(30);
+
 /// A request that has passed the checks.
 struct Call<'a> {
     state: &'a State,
@@ -69,6 +72,9 @@ pub(crate) fn respond(
     let ready = match cost {
         Cost::Nothing => Instant::now(),
         Cost::Unreachable => Instant::now() + state.timings.unreachable_delay,
+        Cost::Daemon(host, _) if state.hosts[host].pvedaemon_hung => {
+            return Ok((Reply::bare(596, "Connection timed out"), Instant::now() + PROXY_TIMEOUT));
+        }
         Cost::Daemon(host, time) => state.hosts[host].pvedaemon.occupy(time),
     };
     Ok((reply, ready))
@@ -102,6 +108,8 @@ fn dispatch(
         Endpoint::Version => cluster::version,
         Endpoint::Nodes => cluster::nodes,
         Endpoint::ClusterStatus => cluster::status,
+        Endpoint::HaStatus => ha::status,
+        Endpoint::CorosyncNodes => cluster::corosync_nodes,
         Endpoint::Resources => resources::list,
         Endpoint::NextId => resources::next_id,
         Endpoint::HaGroups => ha::groups,
@@ -143,9 +151,11 @@ fn check_permission(version: Version, caller: &Caller, route: &Route) -> Result<
         caller.require(privilege, &format!("/vms/{vmid}"))
     };
     match route.endpoint {
-        Endpoint::ClusterStatus | Endpoint::HaGroups | Endpoint::HaRules => {
-            caller.require(Privilege::SysAudit, "/")
-        }
+        Endpoint::ClusterStatus
+        | Endpoint::HaStatus
+        | Endpoint::CorosyncNodes
+        | Endpoint::HaGroups
+        | Endpoint::HaRules => caller.require(Privilege::SysAudit, "/"),
         Endpoint::HostStatus => {
             caller.require(Privilege::SysAudit, &format!("/nodes/{}", route.target.unwrap_or("")))
         }

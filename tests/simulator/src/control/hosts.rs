@@ -52,7 +52,30 @@ impl Simulator {
     }
 
     pub fn regain_quorum(&self, host: &str) {
-        self.change_host(host, |host| host.frozen = None);
+        self.change_host(host, |host| (host.frozen, host.lacks_corosync) = (None, false));
+    }
+
+    /// As [`Self::lose_quorum`], but the host's cluster filesystem has started anew without corosync.
+    /// It answers in the shape of a standalone host, and has statistics only of its own guests.
+    pub fn lose_corosync(&self, host: &str) {
+        self.lose_quorum(host);
+        self.change_host(host, |Host { name, frozen, lacks_corosync, .. }| {
+            *lacks_corosync = true;
+            if let Some(files) = frozen {
+                files.statistics.retain(|_, sample| sample.guest.host == *name);
+            }
+        });
+    }
+
+    /// `pvecm delnode`: the host is off and in no list of hosts, but its guests stay listed.
+    pub fn remove_host(&self, host: &str) {
+        self.change_host(host, |host| (host.online, host.removed) = (false, true));
+        self.expire_statistics(host);
+    }
+
+    /// Every call that runs in the host's pvedaemon ends in 596 after 30 s, until [`Self::heal`].
+    pub fn hang_pvedaemon(&self, host: &str) {
+        self.change_host(host, |host| host.pvedaemon_hung = true);
     }
 
     /// Restarts the host's cluster filesystem. Its next `empty_reads` listings or `nextid` calls
@@ -89,13 +112,15 @@ impl Simulator {
         self.change(|state| state.timings.service_time = time);
     }
 
-    /// Ends all trouble but that with rights: faults, dead and cut-off hosts, and glitches.
+    /// Ends all trouble but that with rights and removed hosts: faults, dead, hung and cut-off hosts,
+    /// and glitches.
     pub fn heal(&self) {
         self.clear_faults();
         self.change(|State { hosts, in_gap, .. }| {
             in_gap.clear();
             for host in hosts {
-                (host.online, host.frozen) = (true, None);
+                (host.online, host.frozen) = (!host.removed, None);
+                (host.lacks_corosync, host.pvedaemon_hung) = (false, false);
                 (host.statistics_stuck, host.empty_reads) = (false, 0);
             }
         });

@@ -101,3 +101,52 @@ async fn the_upgrade_turns_used_groups_into_rules() {
     assert_eq!(column(&rules, "disable"), json!([1, null]));
     assert_eq!(data(&pve, "/cluster/ha/rules?type=node-affinity").await, json!([rules[0]]));
 }
+
+const HA_STATUS: &str = "/cluster/ha/status/current";
+
+#[tokio::test(start_paused = true)]
+async fn a_hung_pvedaemon_holds_up_only_the_calls_that_run_in_it() {
+    let pve = lab();
+    pve.hang_pvedaemon("pve2");
+    for (via, path) in [("pve2", "/cluster/status"), ("pve1", STATUS)] {
+        let (reply, took) = timed(get_via(&pve, via, path)).await;
+        assert_eq!((reply.status, took), (596, 30_000), "{path}");
+    }
+    for path in [LISTING, CONFIG, "/nodes", HA_STATUS] {
+        assert_eq!(get_via(&pve, "pve2", path).await.status, 200, "{path}");
+    }
+    pve.heal();
+    assert_eq!(get(&pve, STATUS).await.status, 200);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_member_without_corosync_looks_standalone_but_for_its_files() {
+    let pve = lab();
+    pve.lose_corosync("pve1");
+    pve.destroy(101);
+    assert_eq!(column(&data(&pve, "/cluster/status").await, "type"), json!(["node"]));
+    assert_eq!(column(&data(&pve, "/nodes").await, "node"), json!(["pve1"]));
+    assert_eq!(row(&pve, 101).await["status"], "unknown");
+    assert_eq!(data(&pve, HA_STATUS).await[0]["quorate"], 0);
+    assert_eq!(data(&pve, "/cluster/config/nodes").await.as_array().unwrap().len(), 3);
+
+    let standalone = Simulator::builder().standalone("pve1").build();
+    assert_eq!(data(&standalone, "/cluster/config/nodes").await, json!([]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_qdevice_votes_and_is_in_no_list() {
+    let pve = Simulator::builder().hosts(&["pve1", "pve2"]).qdevice().build();
+    pve.host_offline("pve2");
+    assert_eq!(column(&data(&pve, "/nodes").await, "status"), json!(["offline", "online"]));
+    assert_eq!(data(&pve, HA_STATUS).await[0]["quorate"], 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_guests_of_a_removed_host_stay_listed() {
+    let pve = lab();
+    pve.remove_host("pve2");
+    assert_eq!(column(&data(&pve, "/nodes").await, "node"), json!(["pve3", "pve1"]));
+    assert_eq!(row(&pve, 101).await["node"], "pve2");
+    assert_eq!(get(&pve, CONFIG).await.status, 595);
+}

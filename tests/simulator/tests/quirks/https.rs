@@ -120,3 +120,14 @@ async fn faults_come_through_the_socket() {
     let noticed = tokio::time::timeout(Duration::from_secs(30), in_flight(0)).await;
     noticed.expect("the server notices that the client has left");
 }
+
+#[tokio::test]
+async fn an_old_version_ends_a_bodiless_reply_without_a_length_or_close_notify() {
+    let lab = Lab::start(Certificate::Valid).await;
+    lab.pve.set_version(proxmox_simulator::Version::Pve8Early);
+    lab.pve.inject(Fault::status(595));
+    let reply = lab.get("/version").await.unwrap();
+    assert_eq!((reply.status().as_u16(), reply.content_length()), (595, None));
+    let error = format!("{:?}", reply.bytes().await.unwrap_err());
+    assert!(error.contains("close_notify"), "{error}");
+}

@@ -102,6 +102,8 @@ impl Https {
         match Limited::new(reqwest::Body::from(response), request.limit).collect().await {
             Ok(body) => Ok(Reply { status, phrase, body: body.to_bytes().into() }),
             Err(error) if error.is::<LengthLimitError>() => Err(ErrorKind::TooLarge(request.limit)),
+            // Up to PVE 8.3 an error may have no length, and end without TLS's close_notify.
+            Err(_) if status != 200 => Ok(Reply { status, phrase, body: Vec::new() }),
             Err(error) => Err(classify(&*error)),
         }
     }

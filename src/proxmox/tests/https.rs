@@ -4,7 +4,10 @@ use std::process::Command;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use proxmox_simulator::{Certificate, Fault, Server, Simulator, TOKEN_ID, TOKEN_SECRET};
+use proxmox_simulator::{
+    Certificate, Endpoint, Fault, PASSWORD, Server, Simulator, TOKEN_ID, TOKEN_SECRET, USERNAME,
+    Version,
+};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
@@ -71,4 +74,21 @@ async fn an_answer_may_be_as_long_as_its_limit_and_no_longer() {
     assert!(matches!(version(&client).await.unwrap_err().kind, ErrorKind::Malformed(_)));
     pve.inject(Fault::oversized((1 << 20) + 1));
     assert_eq!(version(&client).await.unwrap_err().kind, ErrorKind::TooLarge(1 << 20));
+}
+
+#[tokio::test]
+async fn an_error_with_no_body_and_no_close_notify_is_read_by_its_status() {
+    let pve = Simulator::builder().version(Version::Pve7).auth_delay(Duration::ZERO).build();
+    let server = Server::start(&pve).await.unwrap();
+    let login = Credentials::Password { username: USERNAME.into(), password: PASSWORD.into() };
+    let client = client(&server, login);
+    version(&client).await.unwrap();
+
+    pve.expire_tickets();
+    assert_eq!(version(&client).await.unwrap(), "7.4-20");
+    assert_eq!(pve.traffic().count(Endpoint::Ticket), 2);
+
+    pve.inject(Fault::status(595));
+    let status = ErrorKind::Status { code: 595, text: "No route to host".into() };
+    assert_eq!(version(&client).await.unwrap_err().kind, status);
 }

@@ -30,7 +30,7 @@ pub struct Ticket {
 pub struct Login {
     ticket: String,
     #[serde(rename = "NeedTFA", default)]
-    need_tfa: super::wire::Number,
+    need_tfa: super::lenient::Number,
 }
 
 pub async fn token(id: &SecretSource, secret: &SecretSource) -> Result<Credential, ErrorKind> {

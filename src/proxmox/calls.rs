@@ -8,6 +8,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::client::{Call, LISTING_LIMIT};
+use super::lenient::Number;
 use super::{EndpointClient, Error, ErrorKind, Listing, properties, wire};
 use crate::domain::{GuestConfig, HaGroups, Interface, Kind, Power};
 
@@ -33,9 +34,9 @@ impl EndpointClient<'_> {
     /// Our own. A path on which we have none is left out.
     pub async fn permissions(&self) -> Result<Permissions, Error> {
         let call = Call::new("getPermissions", &["access", "permissions"]);
-        let paths: BTreeMap<String, BTreeMap<String, wire::Number>> =
+        let paths: BTreeMap<String, BTreeMap<String, Number>> =
             self.get(Call { limit: LISTING_LIMIT, ..call }).await?;
-        let flags = |privileges: BTreeMap<String, wire::Number>| {
+        let flags = |privileges: BTreeMap<String, Number>| {
             privileges.into_iter().map(|(name, flag)| (name, flag.is_set())).collect()
         };
         Ok(paths.into_iter().map(|(path, privileges)| (path, flags(privileges))).collect())
@@ -91,7 +92,7 @@ impl EndpointClient<'_> {
         let (segments, query) = (["cluster", "nextid"], format!("vmid={vmid}"));
         let call =
             Call { query: Some(&query), expected: &[400], ..Call::new("getNextID", &segments) };
-        match self.get::<wire::Number>(call).await {
+        match self.get::<Number>(call).await {
             Ok(echo) if echo.whole() == u64::from(vmid) => Ok(true),
             Ok(_) => {
                 Err(self.error(&segments, ErrorKind::Malformed("it names another VMID".into())))
@@ -134,10 +135,12 @@ impl EndpointClient<'_> {
             Kind::Container => self.of_guest(name, guest, &["interfaces"], None).await?,
             Kind::Vm => {
                 let path = ["agent", "network-get-interfaces"];
-                self.of_guest::<wire::AgentReply>(name, guest, &path, None).await?.result
+                let reply: wire::AgentReply = self.of_guest(name, guest, &path, None).await?;
+                let agent = ["nodes", host, "qemu", &vmid.to_string(), "agent"];
+                reply.interfaces().map_err(|failure| self.error(&agent, failure))?
             }
         };
-        Ok(interfaces.into_iter().map(Interface::from).collect())
+        Ok(interfaces.into_iter().map(|nic| nic.0.into()).collect())
     }
 
     async fn of_guest<T: serde::de::DeserializeOwned>(

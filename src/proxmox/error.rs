@@ -28,6 +28,8 @@ pub enum ErrorKind {
     Malformed(String),
     #[error("the answer is longer than {} MiB; check that the URL is Proxmox's API", .0 >> 20)]
     TooLarge(usize),
+    #[error("the guest agent failed: {0}; check the agent in the guest, and which calls it allows")]
+    Agent(String),
     #[error("{0}")]
     Credentials(String),
     #[error("the host has no quorum; restore it, or add other hosts to fallback_urls")]
@@ -72,7 +74,7 @@ impl Error {
     pub fn is_about_the_host(&self) -> bool {
         match self.kind {
             ErrorKind::Status { code, .. } => code == 401 || code > 500,
-            ErrorKind::Malformed(_) | ErrorKind::TooLarge(_) => false,
+            ErrorKind::Malformed(_) | ErrorKind::TooLarge(_) | ErrorKind::Agent(_) => false,
             _ => true,
         }
     }

@@ -5,6 +5,7 @@ mod calls;
 mod client;
 mod error;
 mod failover;
+mod lenient;
 mod limiter;
 mod properties;
 #[cfg(test)]

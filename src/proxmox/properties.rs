@@ -89,7 +89,7 @@ mod tests {
 
     fn read(kind: Kind, mut keys: Value) -> GuestConfig {
         keys["digest"] = json!("0");
-        guest_config(&serde_json::from_value(keys).unwrap(), "pve1".into(), kind)
+        guest_config(&serde_json::from_str(&keys.to_string()).unwrap(), "pve1".into(), kind)
     }
 
     #[test]

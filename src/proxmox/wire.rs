@@ -1,4 +1,4 @@
-//! Proxmox's JSON. It does not keep to its own schema, so numbers may come as strings.
+//! The shapes of Proxmox's answers.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use serde::de::{self, DeserializeOwned, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
+use serde_json::value::RawValue;
 
+use super::lenient::{Number, OrDefault, Text};
 use super::{ErrorKind, values};
 use crate::domain::{Interface, Kind, ListedGuest, ListedStatus, Power};
+use crate::util::printable;
 
 pub fn data<T: DeserializeOwned>(body: &[u8]) -> Result<T, ErrorKind> {
     #[derive(Deserialize)]
@@ -17,70 +19,25 @@ pub fn data<T: DeserializeOwned>(body: &[u8]) -> Result<T, ErrorKind> {
         data: T,
     }
     // serde's own message would quote the body, which may hold a ticket.
-    serde_json::from_slice(body).map(|Envelope { data }| data).map_err(|error| {
-        ErrorKind::Malformed(if error.is_data() { "unexpected JSON" } else { "no JSON" }.into())
-    })
+    serde_json::from_str(&String::from_utf8_lossy(body)).map(|Envelope { data }| data).map_err(
+        |error| {
+            ErrorKind::Malformed(if error.is_data() { "unexpected JSON" } else { "no JSON" }.into())
+        },
+    )
 }
 
 /// The body has the message only since PVE 8.3, and a reverse proxy may lose the phrase.
 pub fn error_text(phrase: &str, body: &[u8]) -> String {
     #[derive(Default, Deserialize)]
+    #[serde(default)]
     struct Problem {
-        message: Option<String>,
-        errors: Option<BTreeMap<String, String>>,
+        message: Text,
+        errors: OrDefault<BTreeMap<Text, Text>>,
     }
-    let problem: Problem = serde_json::from_slice(body).unwrap_or_default();
-    let details = problem.errors.iter().flatten().map(|(_, text)| text.as_str());
-    let parts = [problem.message.as_deref().unwrap_or(phrase)].into_iter().chain(details);
+    let problem: Problem = serde_json::from_str(&String::from_utf8_lossy(body)).unwrap_or_default();
+    let details = problem.errors.0.values().map(Text::as_str);
+    let parts = [problem.message.0.as_deref().unwrap_or(phrase)].into_iter().chain(details);
     parts.map(str::trim).collect::<Vec<_>>().join(" ")
-}
-
-/// A number or a flag, however it is spelled. Missing is zero.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Number(f64);
-
-impl Number {
-    pub fn whole(self) -> u64 {
-        self.0 as u64
-    }
-
-    pub fn is_set(self) -> bool {
-        self.0 != 0.0
-    }
-}
-
-impl<'de> Deserialize<'de> for Number {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let number = match Value::deserialize(deserializer)? {
-            Value::Number(number) => number.as_f64(),
-            Value::String(text) if text.is_empty() => Some(0.0),
-            Value::String(text) => text.parse().ok(),
-            Value::Bool(flag) => Some(f64::from(flag)),
-            Value::Null => Some(0.0),
-            Value::Array(_) | Value::Object(_) => None,
-        };
-        number.map(Self).ok_or_else(|| de::Error::custom("not a number"))
-    }
-}
-
-/// A string. Perl sends a name or a tag made of digits as a number.
-#[derive(Clone, Debug, Default)]
-pub struct Text(pub Option<Box<str>>);
-
-impl Text {
-    pub fn as_str(&self) -> &str {
-        self.0.as_deref().unwrap_or_default()
-    }
-}
-
-impl<'de> Deserialize<'de> for Text {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self(match Value::deserialize(deserializer)? {
-            Value::String(text) if !text.is_empty() => Some(text.into()),
-            Value::Number(number) => Some(number.to_string().into()),
-            _ => None,
-        }))
-    }
 }
 
 #[derive(Deserialize)]
@@ -104,7 +61,7 @@ pub struct Status {
 struct Resource {
     #[serde(rename = "type")]
     kind: Text,
-    vmid: Number,
+    vmid: Text,
     node: Text,
     status: Text,
     name: Text,
@@ -149,7 +106,7 @@ impl<'de> Visitor<'de> for Rows {
                 _ => continue,
             };
             // Skipping a row that we cannot use would make its guest look absent.
-            let vmid = u32::try_from(resource.vmid.whole()).ok().filter(|vmid| *vmid > 0);
+            let vmid = resource.vmid.as_str().parse::<u32>().ok().filter(|vmid| *vmid > 0);
             let host = Some(resource.node.as_str()).filter(|host| is_path_segment(host));
             let (vmid, host) = vmid.zip(host).ok_or_else(|| de::Error::custom("incomplete row"))?;
             let host = hosts.get(host).cloned().unwrap_or_else(|| host.into());
@@ -180,13 +137,15 @@ impl<'de> Visitor<'de> for Rows {
 
 /// Every config has a digest. Without that check, any JSON object would pass for a VM with no UUID.
 #[derive(Deserialize)]
-#[serde(try_from = "BTreeMap<String, Text>")]
-pub struct Config(pub BTreeMap<String, Text>);
+#[serde(try_from = "BTreeMap<Text, Text>")]
+pub struct Config(pub BTreeMap<Box<str>, Text>);
 
-impl TryFrom<BTreeMap<String, Text>> for Config {
+impl TryFrom<BTreeMap<Text, Text>> for Config {
     type Error = &'static str;
 
-    fn try_from(keys: BTreeMap<String, Text>) -> Result<Self, Self::Error> {
+    fn try_from(keys: BTreeMap<Text, Text>) -> Result<Self, Self::Error> {
+        let keys: BTreeMap<_, _> =
+            keys.into_iter().filter_map(|(key, value)| Some((key.0?, value))).collect();
         if keys.contains_key("digest") { Ok(Self(keys)) } else { Err("no digest") }
     }
 }
@@ -220,7 +179,19 @@ impl RunState {
 
 #[derive(Deserialize)]
 pub struct AgentReply {
-    pub result: Vec<Nic>,
+    result: Box<RawValue>,
+}
+
+impl AgentReply {
+    /// An agent's failure comes with the status 200, as `{"error":{"desc":...}}`.
+    pub fn interfaces(&self) -> Result<Vec<OrDefault<Nic>>, ErrorKind> {
+        type Failure = BTreeMap<String, OrDefault<BTreeMap<String, Text>>>;
+        serde_json::from_str(self.result.get()).map_err(|_| {
+            let failure: Failure = serde_json::from_str(self.result.get()).unwrap_or_default();
+            let said = failure.get("error").and_then(|error| error.0.get("desc"));
+            ErrorKind::Agent(printable(said.map_or(self.result.get(), Text::as_str)))
+        })
+    }
 }
 
 /// A VM's interface or, with the last three keys, a container's.
@@ -228,7 +199,7 @@ pub struct AgentReply {
 #[serde(default, rename_all = "kebab-case")]
 pub struct Nic {
     hardware_address: Text,
-    ip_addresses: Vec<NicAddress>,
+    ip_addresses: OrDefault<Vec<OrDefault<NicAddress>>>,
     hwaddr: Text,
     inet: Text,
     inet6: Text,
@@ -243,7 +214,7 @@ struct NicAddress {
 impl From<Nic> for Interface {
     fn from(nic: Nic) -> Self {
         let listed =
-            nic.ip_addresses.iter().map(|it| &it.ip_address).chain([&nic.inet, &nic.inet6]);
+            nic.ip_addresses.0.iter().map(|it| &it.0.ip_address).chain([&nic.inet, &nic.inet6]);
         let addresses = listed.filter_map(|it| values::address(it.as_str())).collect();
         let mac = nic.hardware_address.0.or(nic.hwaddr.0).unwrap_or_default().to_ascii_lowercase();
         Self { mac, addresses }

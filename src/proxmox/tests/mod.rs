@@ -1,3 +1,4 @@
 //! The client against the simulator.
 
 mod https;
+mod odd_answers;

@@ -8,7 +8,9 @@ use super::privileges::{self, Account};
 use super::url::UrlCheck;
 use crate::config::ClusterConfig;
 use crate::metrics::Metrics;
-use crate::proxmox::{Client, EndpointClient, Error, ErrorKind, Https, Members, Priority};
+use crate::proxmox::{
+    Client, Doubt, EndpointClient, Error, ErrorKind, Https, Members, Priority, Quorum,
+};
 use crate::settings::Settings;
 use crate::util::{count, some_of};
 
@@ -39,12 +41,12 @@ pub async fn check(cluster: &ClusterConfig, settings: &Settings) -> Outcome {
     let Some(version) = version else { return outcome };
     findings.push(Finding::ok("credentials", format!("{account} is accepted by PVE {version}")));
     let Some((endpoint, members)) = check_quorum(answering, findings).await else { return outcome };
-    if members.len() > 1 && cluster.urls.len() == 1 {
+    if members.hosts.len() > 1 && cluster.urls.len() == 1 {
         findings.push(Finding::warn(
             "fallback",
             format!(
                 "{} but one URL: while it is down, no Node is labelled",
-                count(members.len(), "host")
+                count(members.hosts.len(), "host")
             ),
             "list other hosts under fallback_urls, unless the URL is a load balancer's",
         ));
@@ -98,39 +100,55 @@ async fn check_urls<'a>(
     (answering, version)
 }
 
-/// Returns the first URL with quorum, and the hosts as it sees them.
+/// Returns the URL that is best believed, and the hosts as it sees them.
 async fn check_quorum<'a>(
     answering: Vec<EndpointClient<'a>>,
     findings: &mut Vec<Finding>,
 ) -> Option<(EndpointClient<'a>, Members)> {
-    let mut first: Option<(EndpointClient, Members)> = None;
+    let mut believed = Vec::new();
     let views = join_all(answering.iter().map(EndpointClient::members)).await;
     for (endpoint, view) in answering.into_iter().zip(views) {
         let origin = endpoint.origin();
-        match (view, &first) {
-            (Ok(members), None) => first = Some((endpoint, members)),
-            (Ok(members), Some((_, known))) if members.keys().eq(known.keys()) => {}
-            (Ok(members), Some(_)) => findings.push(Finding::fail(
-                "fallback",
-                format!("{origin} is in another cluster, of {}", some_of(members.keys())),
-                "give each cluster an entry and a region of its own. If it is a member, start its corosync",
-            )),
-            (Err(Error { kind: ErrorKind::NoQuorum, .. }), _) => findings.push(
+        match view {
+            Ok(Members { quorum: Quorum::Lost(_), .. }) => findings.push(
                 Finding::fail(
                     "quorum",
                     format!("{origin} has no quorum, so its answers are not believed"),
-                    "bring back more than half of the cluster's votes. On that host:",
+                    "bring back more than half of the cluster's votes, or start corosync. On that host:",
                 )
                 .run(["pvecm status".into()]),
             ),
-            (Err(error), _) => {
-                findings.push(Finding::fail("quorum", error.to_string(), host_log(&error)));
+            Ok(members) => {
+                if let Quorum::Unknown(Doubt { why, fix }) = &members.quorum {
+                    let detail = format!(
+                        "{origin} may lack quorum, as {why}; no Node is deleted on its word"
+                    );
+                    findings.push(Finding::warn("quorum", detail, fix));
+                }
+                believed.push((endpoint, members));
             }
+            Err(error) => findings.push(Finding::fail("quorum", error.to_string(), host_log(&error))),
         }
     }
-    let (endpoint, members) = first?;
-    let offline: Vec<_> = members.iter().filter(|(_, online)| !**online).map(|it| it.0).collect();
-    findings.push(match (members.len(), offline.is_empty()) {
+    // A member without corosync may pass for standalone, so a cluster goes first.
+    let best = believed.iter().min_by_key(|(_, it)| (it.doubt().is_some(), it.hosts.len() == 1));
+    let (endpoint, members) = best?.clone();
+    for (other, Members { hosts, quorum }) in &believed {
+        if *quorum == Quorum::Proven && !hosts.keys().eq(members.hosts.keys()) {
+            findings.push(Finding::fail(
+                "fallback",
+                format!("{} is in another cluster, of {}", other.origin(), some_of(hosts.keys())),
+                "give each cluster an entry and a region of its own. If it is a member, start its corosync",
+            ));
+        }
+    }
+    findings.extend((members.quorum == Quorum::Proven).then(|| quorate(&members)));
+    Some((endpoint, members))
+}
+
+fn quorate(Members { hosts, .. }: &Members) -> Finding {
+    let offline: Vec<_> = hosts.iter().filter(|(_, online)| !**online).map(|it| it.0).collect();
+    match (hosts.len(), offline.is_empty()) {
         (1, _) => Finding::ok("quorum", "a standalone host"),
         (hosts, true) => Finding::ok("quorum", format!("all {hosts} hosts are online")),
         (_, false) => Finding::warn(
@@ -141,8 +159,7 @@ async fn check_quorum<'a>(
             ),
             "start the host, or remove it from the cluster if it is gone for good",
         ),
-    });
-    Some((endpoint, members))
+    }
 }
 
 fn host_log(error: &Error) -> String {

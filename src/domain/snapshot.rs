@@ -16,6 +16,8 @@ pub struct ClusterSnapshot {
     pub health: Health,
     /// Each host, and whether it is online.
     pub hosts: BTreeMap<Arc<str>, bool>,
+    /// Why the host that we ask may lack quorum. Its list may then be frozen, and miss guests.
+    pub quorum_doubt: Option<Cause>,
     pub ha_groups: HaGroups,
     /// Whether the first scan has ended, well or not. One that an outage cut short resumes after it.
     pub scanned: bool,
@@ -84,7 +86,10 @@ impl ClusterSnapshot {
 
     /// Whether a guest may be running here whose UUID we have not read.
     pub fn may_hide_a_guest(&self) -> bool {
-        self.health != Health::Up || self.has_unread || !self.restores.is_empty()
+        self.health != Health::Up
+            || self.has_unread
+            || !self.restores.is_empty()
+            || self.quorum_doubt.is_some()
     }
 
     pub fn is_offline(&self, host: &str) -> bool {

@@ -82,12 +82,7 @@ impl ClusterInventory {
             if verify { None } else { self.client.active(priority).guests().await.ok() };
         let outcome = match unverified {
             Some(rows) => Ok((None, rows)),
-            None => {
-                let listed = self
-                    .client
-                    .with_quorum(priority, |endpoint| async move { endpoint.guests().await });
-                listed.await.map(|(members, rows)| (Some(members), rows))
-            }
+            None => self.client.list(priority).await.map(|(members, rows)| (Some(members), rows)),
         };
         let answered = outcome.is_ok();
         self.update(|view, state| {
@@ -119,8 +114,14 @@ impl ClusterInventory {
         rows: Listing,
     ) -> Health {
         state.listed_at = Some(Instant::now());
-        if let Some(members) = members.filter(|members| *members != view.hosts) {
-            view.hosts = members;
+        if let Some((quorum_doubt, hosts)) = members.map(|it| (it.doubt(), it.hosts))
+            && (&quorum_doubt, &hosts) != (&view.quorum_doubt, &view.hosts)
+        {
+            if let Some(doubt) = quorum_doubt.as_ref().filter(|_| quorum_doubt != view.quorum_doubt)
+            {
+                tracing::warn!(region = &*self.region, "no Node is deleted: {doubt}");
+            }
+            (view.quorum_doubt, view.hosts) = (quorum_doubt, hosts);
             state.read_queue.retry(true);
             self.shared.changes.everything();
         }

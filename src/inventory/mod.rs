@@ -5,6 +5,8 @@ mod agents;
 mod changes;
 mod cluster;
 mod listing;
+#[cfg(test)]
+mod quorum_tests;
 mod read_queue;
 mod reads;
 mod recheck;

@@ -95,7 +95,9 @@ impl ClusterInventory {
             Health::Empty => Some(Err(EMPTY.into())),
             Health::Starting => None,
             Health::Up => {
-                self.state.lock().read_queue.covered(by, |host| view.is_offline(host)).map(Ok)
+                let covered =
+                    self.state.lock().read_queue.covered(by, |host| view.is_offline(host))?;
+                Some(Ok(view.quorum_doubt.clone().map_or(covered, Fact::Unknown)))
             }
         };
         self.until(|| self.view(check)).await

@@ -2,21 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
-use std::time::Duration;
-
-use tokio::time::Instant;
 
 use super::client::{Call, LISTING_LIMIT};
 use super::lenient::Number;
 use super::{EndpointClient, Error, ErrorKind, Listing, properties, wire};
 use crate::domain::{GuestConfig, HaGroups, Interface, Kind, Power};
 
-/// How long a refusal of `/cluster/status` is believed.
-const DENIAL: Duration = Duration::from_secs(300);
-
-/// Each host of a quorate cluster, and whether it is online.
-pub type Members = BTreeMap<Arc<str>, bool>;
 /// By path, each privilege and whether it reaches the paths below.
 pub type Permissions = BTreeMap<String, BTreeMap<String, bool>>;
 
@@ -40,44 +31,6 @@ impl EndpointClient<'_> {
             privileges.into_iter().map(|(name, flag)| (name, flag.is_set())).collect()
         };
         Ok(paths.into_iter().map(|(path, privileges)| (path, flags(privileges))).collect())
-    }
-
-    /// Fails unless the host that answers has quorum.
-    pub async fn members(&self) -> Result<Members, Error> {
-        if self.client.status_denied.lock().is_none_or(|at| at.elapsed() > DENIAL) {
-            match self.cluster_status().await {
-                Ok(Some(members)) => return Ok(members),
-                // A standalone host, or one of a cluster that has lost its member list.
-                Ok(None) => {}
-                Err(error) if error.status() == Some(403) => {
-                    *self.client.status_denied.lock() = Some(Instant::now());
-                }
-                Err(error) => return Err(error),
-            }
-        }
-        let hosts: Vec<wire::Host> = self.get(Call::new("getNodes", &["nodes"])).await?;
-        let online = hosts.iter().filter(|host| host.status == "online").count();
-        // A member of a cluster that starts without corosync also lists only itself.
-        let is_clustered = self.client.is_clustered.fetch_or(hosts.len() > 1, Ordering::Relaxed);
-        let is_quorate = if hosts.len() == 1 { !is_clustered } else { online * 2 > hosts.len() };
-        if !is_quorate {
-            return Err(self.error(&[], ErrorKind::NoQuorum));
-        }
-        Ok(hosts.into_iter().map(|host| (host.node.into(), host.status != "offline")).collect())
-    }
-
-    /// `None` if the answer names no cluster. Needs `Sys.Audit`.
-    pub async fn cluster_status(&self) -> Result<Option<Members>, Error> {
-        let call =
-            Call { expected: &[403], ..Call::new("getClusterStatus", &["cluster", "status"]) };
-        let rows: Vec<wire::Status> = self.get(call).await?;
-        let Some(cluster) = rows.iter().find(|row| row.kind == "cluster") else { return Ok(None) };
-        self.client.is_clustered.store(rows.len() > 2, Ordering::Relaxed);
-        if !cluster.quorate.is_set() {
-            return Err(self.error(&[], ErrorKind::NoQuorum));
-        }
-        let hosts = rows.into_iter().filter(|row| row.kind == "node");
-        Ok(Some(hosts.map(|row| (row.name.into(), row.online.is_set())).collect()))
     }
 
     pub async fn guests(&self) -> Result<Listing, Error> {

@@ -1,7 +1,6 @@
 //! One request to one URL of a cluster: its turn in the limiter, its credentials, its answer.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -25,12 +24,10 @@ pub const LISTING_LIMIT: usize = 32 << 20;
 
 pub struct Client {
     pub(super) endpoints: Vec<Endpoint>,
-    /// The endpoint that last answered with quorum.
+    /// The endpoint that last answered.
     pub(super) active: Mutex<usize>,
     /// When `/cluster/status` was last refused.
     pub(super) status_denied: Mutex<Option<Instant>>,
-    /// Whether Proxmox has ever shown us several hosts.
-    pub(super) is_clustered: AtomicBool,
     credentials: Credentials,
     transport: Box<dyn Transport>,
     limiter: Limiter,
@@ -40,6 +37,10 @@ pub struct Client {
 pub(super) struct Endpoint {
     base: Url,
     origin: Arc<str>,
+    /// The name under which calls to its pvedaemon queue, so that if they hang they hold up no others.
+    pub pvedaemon: Arc<str>,
+    /// When its pvedaemon last kept us waiting.
+    pub pvedaemon_late: Mutex<Option<Instant>>,
     /// One per URL, so that a login that hangs does not hold up the others.
     ticket: tokio::sync::Mutex<Option<Ticket>>,
 }
@@ -77,13 +78,14 @@ impl Client {
         let endpoint = |base: &Url| Endpoint {
             base: base.clone(),
             origin: base.origin().ascii_serialization().into(),
+            pvedaemon: format!("pvedaemon at {base}").into(),
+            pvedaemon_late: Mutex::new(None),
             ticket: Default::default(),
         };
         Self {
             endpoints: cluster.urls.iter().map(endpoint).collect(),
             active: Mutex::new(0),
             status_denied: Mutex::new(None),
-            is_clustered: AtomicBool::new(false),
             credentials: cluster.credentials.clone(),
             transport,
             limiter: Limiter::default(),

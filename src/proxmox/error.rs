@@ -32,8 +32,6 @@ pub enum ErrorKind {
     Agent(String),
     #[error("{0}")]
     Credentials(String),
-    #[error("the host has no quorum; restore it, or add other hosts to fallback_urls")]
-    NoQuorum,
 }
 
 /// rustls's own text for wrong dates has the present time, so each repeat would look new.

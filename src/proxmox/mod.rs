@@ -8,16 +8,18 @@ mod failover;
 mod lenient;
 mod limiter;
 mod properties;
+mod quorum;
 #[cfg(test)]
 mod tests;
 mod transport;
 mod values;
 mod wire;
 
-pub use calls::{Members, Permissions};
+pub use calls::Permissions;
 pub use client::{Client, EndpointClient};
 pub use error::{Error, ErrorKind};
 pub use limiter::Priority;
+pub use quorum::{Doubt, Members, Quorum};
 pub use transport::Https;
 #[cfg(test)]
 pub use transport::{Reply, Request, Transport};

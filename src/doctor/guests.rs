@@ -34,11 +34,23 @@ pub async fn check(
         }
     };
     let evaluator = &live_state.evaluator;
-    let mut findings = uuids(&evaluator.inventory.snapshot(), &evaluator.nodes.node_index());
+    let mut findings = removed_hosts(&evaluator.inventory.snapshot(), config);
+    findings.extend(uuids(&evaluator.inventory.snapshot(), &evaluator.nodes.node_index()));
     let names = evaluator.nodes.node_index().nodes().map(|node| node.name.clone()).collect();
     let all = plan_nodes(&live_state, names).await;
     findings.extend(provider_ids(&all));
     findings.extend(nodes(&all));
+    findings
+}
+
+fn removed_hosts(snapshot: &Snapshot, config: &Config) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (region, cluster) in &snapshot.clusters {
+        findings.extend(cluster.removed_hosts().map(|it| {
+            let detail = format!("in region {region}, {}, so no Node is deleted", it.problem());
+            Finding::warn("hosts", detail, it.fix()).fatal_if(config.settings.deletion.enabled)
+        }));
+    }
     findings
 }
 
@@ -51,6 +63,7 @@ fn uuids(snapshot: &Snapshot, node_index: &NodeIndex) -> Vec<Finding> {
             Some((None, None)) => without.push(id),
             // A clone or a restore shows its UUID when it ends.
             Some((None, Some(_))) => {}
+            None if !snapshot.clusters[&id.region].hosts.contains_key(&guest.listed.host) => {}
             None => unread.push(id),
         }
     }

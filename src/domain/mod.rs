@@ -9,6 +9,7 @@ mod node_index;
 mod node_state;
 mod provider_id;
 mod reason;
+mod removed_host;
 mod snapshot;
 mod uuid;
 
@@ -20,5 +21,6 @@ pub use node_index::{NodeEntry, NodeIndex};
 pub use node_state::NodeState;
 pub use provider_id::ProviderId;
 pub use reason::{Code, Evidence, Reason, Severity};
+pub use removed_host::RemovedHost;
 pub use snapshot::{ClusterSnapshot, HaGroups, Health, Snapshot};
 pub use uuid::Uuid;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{Cause, Guest, GuestConfig, GuestId, ListedGuest, Region, Uuid};
+use super::{Cause, Guest, GuestConfig, GuestId, ListedGuest, Region, RemovedHost, Uuid};
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
@@ -94,6 +94,17 @@ impl ClusterSnapshot {
 
     pub fn is_offline(&self, host: &str) -> bool {
         self.hosts.get(host) == Some(&false)
+    }
+
+    /// The hosts that guests are listed on, but that the cluster does not have.
+    pub fn removed_hosts(&self) -> impl Iterator<Item = RemovedHost> {
+        let mut by_host = BTreeMap::<_, Vec<_>>::new();
+        for (&vmid, Guest { listed, .. }) in &self.guests {
+            if !self.hosts.contains_key(&listed.host) {
+                by_host.entry(listed.host.clone()).or_default().push(vmid);
+            }
+        }
+        by_host.into_iter().map(|(host, vmids)| RemovedHost { host, vmids })
     }
 
     pub fn put_listed(&mut self, vmid: u32, listed: ListedGuest) {

@@ -44,14 +44,24 @@ impl Account {
     }
 
     /// A role of its own, on `/`: an entry further down would replace what is inherited there.
+    ///
+    /// A user's own entry replaces those of all its groups. So the role goes to a group, and to the
+    /// user only if it has such an entry already, which we may not read.
     pub fn grant(&self, privilege: &str) -> Vec<String> {
-        let role = format!("Kubernetes{}", privilege.replace('.', ""));
-        let acl =
-            |kind, id: &str| format!("pveum acl modify / --{kind} {} --roles {role}", quoted(id));
-        let token = self.token.as_ref().map(|name| acl("tokens", &format!("{}!{name}", self.user)));
-        let lines =
-            [format!("pveum role add {role} --privs {privilege}"), acl("users", &self.user)];
-        lines.into_iter().chain(token).collect()
+        let (role, user) =
+            (format!("Kubernetes{}", privilege.replace('.', "")), quoted(&self.user));
+        let acl = |kind, id: &str| format!("pveum acl modify / --{kind} {id} --roles {role}");
+        let has_entry =
+            format!("grep '^acl:1:/:' /etc/pve/user.cfg | tr :, '\\n' | grep -qxF {user}");
+        let lines = [
+            format!("pveum role add {role} --privs {privilege}"),
+            format!("pveum group add {role}"),
+            acl("groups", &role),
+            format!("pveum user modify {user} --groups {role} --append 1"),
+            format!("{has_entry} && {}", acl("users", &user)),
+        ];
+        let token = self.token.as_ref().map(|name| quoted(&format!("{}!{name}", self.user)));
+        lines.into_iter().chain(token.map(|id| acl("tokens", &id))).collect()
     }
 }
 
@@ -111,11 +121,11 @@ impl Audit<'_> {
         self.granted.get("/vms").and_then(|it| it.get(privilege)) == Some(&true)
     }
 
-    fn on_some_guest(&self, privilege: &str) -> bool {
-        self.on_every_guest(privilege)
-            || self
-                .paths_with(privilege)
-                .any(|it| it.starts_with("/vms/") || it.starts_with("/pool/"))
+    /// The paths that stand for guests. A pool's members each have their own.
+    fn guests_with(&self, privilege: &str) -> impl Iterator<Item = &String> {
+        let on_all = self.on_every_guest(privilege);
+        self.paths_with(privilege)
+            .filter(move |it| it.starts_with("/vms/") || (on_all && *it == "/vms"))
     }
 
     fn expect(&mut self, privilege: &'static str, is_held: bool, loss: &str, is_needed: bool) {
@@ -126,6 +136,9 @@ impl Audit<'_> {
             "VM.Monitor" => {
                 "give each kubelet --node-ip instead, as VM.Monitor also allows running commands \
                  in every guest. Or, on any host:"
+            }
+            "VM.GuestAgent.Audit" | "Pool.Audit" => {
+                "on any host of the cluster, and likewise for each deeper path with an entry of its own:"
             }
             _ => "on any host of the cluster:",
         };
@@ -138,7 +151,10 @@ impl Audit<'_> {
     fn guests(&mut self) {
         if self.on_every_guest("VM.Audit") {
             self.held.push("VM.Audit");
-        } else if self.on_some_guest("VM.Audit") {
+        } else if self
+            .paths_with("VM.Audit")
+            .any(|it| it.starts_with("/vms/") || it.starts_with("/pool/"))
+        {
             let paths = some_of(self.paths_with("VM.Audit"));
             let finding = Finding::warn(
                 "privileges",
@@ -153,15 +169,23 @@ impl Audit<'_> {
 
     fn agent(&mut self, version: &str) {
         let major = version.split('.').next().and_then(|it| it.parse::<u32>().ok());
-        let privilege = if major >= Some(9) { "VM.GuestAgent.Audit" } else { "VM.Monitor" };
-        let is_held =
-            self.on_some_guest(privilege) || self.on_some_guest("VM.GuestAgent.Unrestricted");
-        self.expect(
-            privilege,
-            is_held,
-            "features.network gets no address from the guest agent",
-            true,
-        );
+        let (privilege, wider) = match major {
+            Some(9..) => ("VM.GuestAgent.Audit", Some("VM.GuestAgent.Unrestricted")),
+            _ => ("VM.Monitor", None),
+        };
+        let open: Vec<_> =
+            wider.into_iter().chain([privilege]).flat_map(|it| self.guests_with(it)).collect();
+        let (allowed, refused): (Vec<_>, Vec<_>) =
+            self.guests_with("VM.Audit").partition(|it| open.contains(it));
+        let loss = "features.network gets no address from the guest agent";
+        if allowed.is_empty() || refused.is_empty() {
+            let is_held = !open.is_empty() && refused.is_empty();
+            return self.expect(privilege, is_held, loss, true);
+        }
+        let detail = format!("{privilege} is missing on {}, so there {loss}", some_of(refused));
+        let fix =
+            "if Nodes run there, grant it there. A path with an entry of its own inherits nothing";
+        self.findings.push(Finding::warn("privileges", detail, fix));
     }
 }
 

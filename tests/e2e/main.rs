@@ -13,6 +13,7 @@ mod main_job;
 mod operator;
 mod outages;
 mod proxmox_access;
+mod proxmox_faults;
 mod proxmox_load;
 mod readiness;
 mod refused_writes;

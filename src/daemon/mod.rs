@@ -89,7 +89,7 @@ impl Daemon {
     pub async fn new(config: &Config, options: Options) -> anyhow::Result<Self> {
         logs::init_logs(options.log_format, options.verbosity);
         config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        let (client, server) = kubernetes::connect(options.kubeconfig.as_deref()).await?;
+        let (client, server) = kubernetes::connect_daemon(options.kubeconfig.as_deref()).await?;
         let metrics = Metrics::default();
         let namespace = options.namespace.clone().unwrap_or_else(default_namespace);
         let lease = LeaseName { namespace, name: options.lease_name.clone() };

@@ -15,9 +15,24 @@ use crate::util::{printable, root_cause};
 pub const FIELD_MANAGER: &str = env!("CARGO_PKG_NAME");
 /// Shorter than what remains of our Lease when we stop writing, so no write outlives a leadership.
 pub const DEADLINE: Duration = Duration::from_secs(4);
+/// No request of the daemon may wait longer for its answer, and no watch may last longer.
+const LONGEST_SILENCE: Duration = Duration::from_secs(20);
 
 /// Without a file: `KUBECONFIG`, then `~/.kube/config`, then the pod's service account.
 pub async fn connect(kubeconfig: Option<&Path>) -> anyhow::Result<(Client, String)> {
+    client_for(configure(kubeconfig).await?)
+}
+
+/// Also closes each connection that stays silent, even while it idles in the pool. After a change
+/// in the network all of them can be dead, and each would cost a request its deadline.
+pub async fn connect_daemon(kubeconfig: Option<&Path>) -> anyhow::Result<(Client, String)> {
+    let mut config = configure(kubeconfig).await?;
+    config.read_timeout = Some(LONGEST_SILENCE);
+    config.reset_reader_on_write = true;
+    client_for(config)
+}
+
+async fn configure(kubeconfig: Option<&Path>) -> anyhow::Result<kube::Config> {
     crate::pki::install_provider();
     let mut config = match kubeconfig {
         Some(path) => {
@@ -39,6 +54,10 @@ pub async fn connect(kubeconfig: Option<&Path>) -> anyhow::Result<(Client, Strin
     // Callers retry by deciding again, and a hidden retry could outlast our Lease.
     config.default_retry = false;
     config.connect_timeout = Some(DEADLINE);
+    Ok(config)
+}
+
+fn client_for(config: kube::Config) -> anyhow::Result<(Client, String)> {
     let server = config.cluster_url.to_string();
     let client = Client::try_from(config).context("cannot set up the Kubernetes client")?;
     Ok((client, server))

@@ -8,7 +8,8 @@ mod nodes;
 mod objects;
 
 pub use client::{
-    Error, FIELD_MANAGER, call, call_within, connect, describe_server, own_user_name,
+    Error, FIELD_MANAGER, call, call_within, connect, connect_daemon, describe_server,
+    own_user_name,
 };
 pub use events::Events;
 pub use leader_election::{DEFAULT_LEASE_NAME, LeaderElector, Leadership};

@@ -13,6 +13,10 @@ impl LastError {
         self.0.as_deref().filter(|_| self.0 != earlier)
     }
 
+    pub fn get(&self) -> Option<&str> {
+        self.0.as_deref()
+    }
+
     pub fn is_set(&self) -> bool {
         self.0.is_some()
     }

@@ -1,10 +1,13 @@
 //! The Node watch, on every replica, keeping only the fields that policy reads.
 
+#[cfg(test)]
+mod tests;
 mod watch;
 mod wire;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use tokio::sync::{Notify, SetOnce};
@@ -14,6 +17,10 @@ pub use wire::{NodeJson, PartialNode, Shape};
 
 use crate::domain::{Node, NodeIndex};
 use crate::metrics::Metrics;
+use crate::util::LastError;
+
+/// A restart of the API server is over before this, and must not take all replicas out of the Service.
+const STALE_AFTER: Duration = Duration::from_secs(35);
 
 #[derive(Clone)]
 pub struct NodeStore(Arc<Store>);
@@ -21,6 +28,7 @@ pub struct NodeStore(Arc<Store>);
 struct Store {
     node_index: RwLock<NodeIndex>,
     synced: SetOnce<()>,
+    contact: Mutex<Contact>,
     /// The names of Nodes that changed in a way that policy can see. A follower never takes them.
     changed: Mutex<BTreeSet<Arc<str>>>,
     signal: Notify,
@@ -29,11 +37,19 @@ struct Store {
     metrics: Metrics,
 }
 
+#[derive(Default)]
+struct Contact {
+    /// When a list or a whole watch last ended.
+    synced_at: Option<Instant>,
+    last_error: LastError,
+}
+
 impl NodeStore {
     pub fn new(metrics: Metrics) -> Self {
         Self(Arc::new(Store {
             node_index: RwLock::default(),
             synced: SetOnce::new(),
+            contact: Mutex::default(),
             changed: Mutex::default(),
             signal: Notify::new(),
             born_unbound: Mutex::default(),
@@ -57,8 +73,22 @@ impl NodeStore {
         self.0.synced.wait().await;
     }
 
+    /// Why the Nodes in the store may not be the cluster's.
+    pub fn stale_because(&self) -> Option<String> {
+        let contact = self.0.contact.lock();
+        let state = match contact.synced_at.map(|at| at.elapsed()) {
+            None => "the Nodes are not listed yet".into(),
+            Some(age) if age > STALE_AFTER => {
+                format!("the Nodes were last seen {}s ago", age.as_secs())
+            }
+            Some(_) => return None,
+        };
+        Some(contact.last_error.get().map_or(state.clone(), |error| format!("{state}: {error}")))
+    }
+
     pub fn mark_synced(&self) {
-        // It is set again after each new list.
+        self.0.contact.lock().synced_at = Some(Instant::now());
+        // Only the first time counts.
         let _ = self.0.synced.set(());
     }
 

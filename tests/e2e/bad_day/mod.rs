@@ -1,4 +1,15 @@
 //! Faults of Kubernetes, of a replica or of the set-up, none of which may stall the product.
 
+mod api_server;
 mod leaf_lifetime;
 mod own_lease;
+
+use harness::{Replica, eventually};
+
+async fn until_not_ready(replica: &Replica, cause: &str) {
+    eventually(&format!("/readyz says {cause:?}"), async || match replica.probe("/readyz").await {
+        Some((503, why)) if why.contains(cause) => Ok(()),
+        other => Err(other),
+    })
+    .await;
+}

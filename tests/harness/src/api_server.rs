@@ -72,6 +72,15 @@ impl ApiServer {
         self.until_ready().await;
     }
 
+    /// Stops both processes, lets `change` at etcd's data directory, and starts them again.
+    pub async fn restart_with_data(&self, change: impl FnOnce(&Path)) {
+        self.process.kill();
+        self.etcd.terminate().await;
+        change(&self.folder.path().join("etcd"));
+        self.etcd.respawn();
+        self.restart().await;
+    }
+
     pub fn address(&self) -> SocketAddr {
         self.ports[0].address()
     }

@@ -13,6 +13,8 @@ pub enum Link {
     Silent,
     /// Every connection, open or new, is closed.
     Closed,
+    /// The connections that are open stay silent for ever, and new ones work.
+    Rerouted,
 }
 
 pub struct Proxy {
@@ -70,17 +72,20 @@ async fn accept(
 
 async fn follow_link(relay: impl Future<Output = ()>, mut link: watch::Receiver<Link>) {
     tokio::pin!(relay);
-    loop {
-        let state = *link.borrow_and_update();
-        if state == Link::Closed {
-            return;
-        }
+    for changes in 0.. {
+        let state = match *link.borrow_and_update() {
+            Link::Closed => return,
+            Link::Rerouted if changes > 0 => break,
+            Link::Rerouted => Link::Up,
+            state => state,
+        };
         tokio::select! {
             biased;
             changed = link.changed() => if changed.is_err() { return },
             () = &mut relay, if state == Link::Up => return,
         }
     }
+    std::future::pending().await
 }
 
 async fn relay(mut client: TcpStream, targets: Vec<SocketAddr>) {

@@ -7,11 +7,12 @@ use kube::Client;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::fitness::Fitness;
 use crate::controllers::node::{ApiWriter, Controller};
 use crate::domain::Fact;
 use crate::evaluate::Evaluator;
 use crate::kubernetes::{
-    ApiLeases, Events, LIVE_LEASE, LeaderElector, LeaseName, PROXMOX_CCM_LEASE,
+    ApiLeases, Ending, Events, LIVE_LEASE, LeaderElector, LeaseName, PROXMOX_CCM_LEASE,
 };
 use crate::metrics::Metrics;
 use crate::settings::PolicySettings;
@@ -22,6 +23,7 @@ const LAST_EVENTS: Duration = Duration::from_secs(1);
 pub async fn run(
     client: Client,
     lease: Option<LeaseName>,
+    fitness: Arc<Fitness>,
     evaluator: Evaluator,
     metrics: Metrics,
     stop: CancellationToken,
@@ -31,11 +33,11 @@ pub async fn run(
         return;
     };
     let identity = identity();
-    let mut elector = LeaderElector::new(client.clone(), lease, identity.clone());
+    let mut elector = LeaderElector::new(client.clone(), lease, identity.clone(), fitness);
     let (events, sending) = Events::new(client.clone(), identity.clone());
     let sending = tokio::spawn(sending);
     let leading = async {
-        // A replica that cannot see the Nodes would hold the Lease and do nothing.
+        // The elector would notice only at its next poll.
         evaluator.nodes.synced().await;
         loop {
             let leadership = elector.win().await;
@@ -49,13 +51,19 @@ pub async fn run(
             );
             let controller =
                 Controller::new(evaluator.clone(), Some(Arc::new(writer)), metrics.clone());
-            tokio::select! {
+            let ending = tokio::select! {
                 biased;
-                () = elector.hold(&leadership) => {}
-                () = controller.run() => {}
-            }
-            tracing::warn!(identity, "lost the Lease, and stopped writing");
+                ending = elector.hold(&leadership) => ending,
+                () = controller.run() => Ending::Lost,
+            };
             metrics.leading(false);
+            match ending {
+                Ending::Lost => tracing::warn!(identity, "lost the Lease, and stopped writing"),
+                Ending::Resigned(why) => {
+                    tracing::warn!(identity, reason = %why, "making way for another replica");
+                    elector.release().await;
+                }
+            }
         }
     };
     stop.run_until_cancelled::<_>(leading).await;

@@ -1,5 +1,6 @@
 //! `run`: starts every part, and stops them in order.
 
+mod fitness;
 mod leader;
 mod logs;
 mod probes;
@@ -16,6 +17,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
+use fitness::Fitness;
 pub use logs::LogFormat;
 use probes::Probes;
 
@@ -120,6 +122,7 @@ impl Daemon {
         let (mut tasks, shutdown) = (Tasks::default(), Shutdown::default());
         let certificates = options.certificate.is_some().then(Certificates::default);
         let own_user = Arc::new(SetOnce::new());
+        let fitness = Arc::new(Fitness::new(evaluator.clone()));
         let probes = Probes {
             metrics: metrics.clone(),
             nodes: evaluator.nodes.clone(),
@@ -128,7 +131,7 @@ impl Daemon {
             own_user: own_user.clone(),
             leaving: shutdown.announced.clone(),
             started: Instant::now(),
-            has_scanned: false.into(),
+            fitness: fitness.clone(),
         };
         let admin = options
             .admin_listen
@@ -165,7 +168,7 @@ impl Daemon {
         let lease = (!options.dry_run).then_some(lease);
         finishing.spawn(
             "the controller",
-            leader::run(client, lease, evaluator, metrics, shutdown.announced.clone()),
+            leader::run(client, lease, fitness, evaluator, metrics, shutdown.announced.clone()),
         );
 
         let ended = tokio::select! {

@@ -1,7 +1,6 @@
 //! `/healthz`, `/readyz` and `/metrics`.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::Router;
@@ -14,13 +13,14 @@ use tokio::sync::SetOnce;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::fitness::Fitness;
 use crate::domain::Health;
 use crate::inventory::Inventory;
 use crate::kubernetes::NodeStore;
 use crate::metrics::Metrics;
 use crate::tls::Certificates;
 
-/// After this a replica serves from what it has read so far.
+/// After this a replica serves from what it has read so far, unless a better one does.
 const LONGEST_FIRST_SCAN: Duration = Duration::from_secs(30);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -34,8 +34,7 @@ pub struct Probes {
     pub own_user: Arc<SetOnce<String>>,
     pub leaving: CancellationToken,
     pub started: Instant,
-    /// A scan that resumes after an outage must not take a serving replica out of the Service.
-    pub has_scanned: AtomicBool,
+    pub fitness: Arc<Fitness>,
 }
 
 impl Probes {
@@ -47,22 +46,24 @@ impl Probes {
             .with_state(Arc::new(self))
     }
 
-    fn not_ready_because(&self) -> Option<&'static str> {
-        let is_scanned = self.inventory.snapshot().clusters.values().all(|view| view.scanned);
-        let is_scanning = !self.has_scanned.fetch_or(is_scanned, Ordering::Relaxed) && !is_scanned;
-        if self.leaving.is_cancelled() {
-            Some("shutting down\n")
-        } else if !self.nodes.is_synced() {
-            Some("the Nodes are not listed yet\n")
+    fn not_ready_because(&self) -> Option<String> {
+        let is_scanning = self.fitness.is_in_first_scan();
+        let why = if self.leaving.is_cancelled() {
+            "shutting down"
+        } else if let Some(why) = self.nodes.stale_because() {
+            return Some(why);
         } else if self.certificates.as_ref().is_some_and(|it| !it.is_loaded()) {
-            Some("there is no serving certificate yet\n")
+            "there is no serving certificate yet"
         } else if self.certificates.is_some() && !self.own_user.initialized() {
-            Some("no SelfSubjectReview has told us our user name yet; the log says why\n")
+            "no SelfSubjectReview has told us our user name yet; the log says why"
+        } else if is_scanning && self.fitness.has_fit_peer() {
+            "the first scan of Proxmox is running, and another replica serves until it ends"
         } else if is_scanning && self.started.elapsed() < LONGEST_FIRST_SCAN {
-            Some("the first scan of Proxmox is running\n")
+            "the first scan of Proxmox is running"
         } else {
-            None
-        }
+            return None;
+        };
+        Some(why.into())
     }
 
     fn measure(&self) {
@@ -79,10 +80,10 @@ impl Probes {
     }
 }
 
-async fn ready(State(probes): State<Arc<Probes>>) -> (StatusCode, &'static str) {
+async fn ready(State(probes): State<Arc<Probes>>) -> (StatusCode, String) {
     match probes.not_ready_because() {
-        Some(why) => (StatusCode::SERVICE_UNAVAILABLE, why),
-        None => (StatusCode::OK, "ok\n"),
+        Some(why) => (StatusCode::SERVICE_UNAVAILABLE, why + "\n"),
+        None => (StatusCode::OK, "ok\n".into()),
     }
 }
 

@@ -6,15 +6,17 @@ mod leader_election;
 mod leases;
 mod nodes;
 mod objects;
+mod succession;
 
 pub use client::{
     Error, FIELD_MANAGER, call, call_within, connect, connect_daemon, describe_server,
     own_user_name,
 };
 pub use events::Events;
-pub use leader_election::{DEFAULT_LEASE_NAME, LeaderElector, Leadership};
+pub use leader_election::{Candidate, DEFAULT_LEASE_NAME, Ending, LeaderElector, Leadership};
 pub use leases::{
     ApiLeases, LIVE_LEASE, LeaseName, Leases, PROXMOX_CCM_LEASE, holder, last_renewal,
 };
 pub use nodes::{NodeJson, NodeStore, PartialNode, Shape};
 pub use objects::{Object, Revision};
+pub use succession::Unfit;

@@ -3,6 +3,7 @@
 mod api_server;
 mod leaf_lifetime;
 mod own_lease;
+mod succession;
 
 use harness::{Replica, eventually};
 

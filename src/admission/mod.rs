@@ -57,6 +57,9 @@ impl Webhook {
         }
         let request = review::parse(body.as_ref(), &self.evaluator.policy.settings)?;
         drop(body);
+        if request.by_controller {
+            return done(response, Outcome::Own);
+        }
 
         // Without these we could undo our own write, or give one guest to two Nodes.
         let prepared = async {
@@ -71,7 +74,7 @@ impl Webhook {
         let review = Review {
             old: request.old.as_ref(),
             through_status: request.through_status,
-            by_kubelet: request.user.starts_with("system:node:"),
+            by_kubelet: request.by_kubelet,
         };
         let node = &request.node;
         let decision =

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::prefilter::Envelope;
 use crate::domain::Node;
-use crate::kubernetes::{NodeJson, Shape};
+use crate::kubernetes::{FIELD_MANAGER, NodeJson, Shape};
 use crate::settings::Settings;
 use crate::util::printable;
 
@@ -26,6 +26,9 @@ pub struct Request {
     pub shape: Shape,
     pub old: Option<Node>,
     pub user: String,
+    pub by_kubelet: bool,
+    /// An update by the controller of any installation.
+    pub by_controller: bool,
     pub through_status: bool,
     pub dry_run: bool,
 }
@@ -39,10 +42,17 @@ pub fn parse(body: &[u8], settings: &Settings) -> Result<Request, Malformed> {
         user_info: Option<User>,
         sub_resource: Option<String>,
         dry_run: Option<bool>,
+        options: Option<Options>,
     }
     #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Options {
+        field_manager: Option<String>,
+    }
+    #[derive(Default, Deserialize)]
     struct User {
         username: Option<String>,
+        groups: Option<Vec<String>>,
     }
     if depth(body) > DEEPEST {
         return Err(Malformed(format!("the JSON is nested deeper than {DEEPEST} levels")));
@@ -51,7 +61,15 @@ pub fn parse(body: &[u8], settings: &Settings) -> Result<Request, Malformed> {
     let shape = request.object.shape();
     let old = request.old_object.map(|old| old.into_node(settings));
     let through_status = request.sub_resource.is_some_and(|name| !name.is_empty());
+    let User { username, groups } = request.user_info.unwrap_or_default();
+    let user = username.unwrap_or_default();
+    let by_kubelet =
+        user.starts_with("system:node:") || groups.iter().flatten().any(|it| it == "system:nodes");
+    // A client chooses its field manager, and a kubelet is the one whose word must not count.
+    let manager = request.options.and_then(|it| it.field_manager).filter(|_| !by_kubelet);
     Ok(Request {
+        by_kubelet,
+        by_controller: old.is_some() && manager.as_deref() == Some(FIELD_MANAGER),
         node: as_it_would_be_stored(
             request.object.into_node(settings),
             old.clone(),
@@ -59,7 +77,7 @@ pub fn parse(body: &[u8], settings: &Settings) -> Result<Request, Malformed> {
         ),
         shape,
         old,
-        user: request.user_info.and_then(|user| user.username).unwrap_or_default(),
+        user,
         through_status,
         dry_run: request.dry_run.unwrap_or(false),
     })

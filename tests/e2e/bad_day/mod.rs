@@ -4,6 +4,7 @@ mod api_server;
 mod leaf_lifetime;
 mod own_lease;
 mod succession;
+mod two_installations;
 
 use harness::{Replica, eventually};
 

@@ -36,6 +36,7 @@ pub enum AdmissionOutcome {
     Unknown,
     Ignored,
     Own,
+    Oversized,
     BadRequest,
 }
 

@@ -14,7 +14,7 @@ const SLOWEST: Duration = Duration::from_secs(5);
 
 pub type Refusal = (StatusCode, String);
 
-/// The bytes that all requests together may still hold.
+/// The bytes that all requests together may still hold, as bodies or as parsed Nodes.
 pub struct Budget(Semaphore);
 
 /// Gives its share of the budget back when dropped.
@@ -29,9 +29,16 @@ impl AsRef<[u8]> for Buffered<'_> {
     }
 }
 
-impl Budget {
-    pub fn new() -> Self {
+impl Default for Budget {
+    fn default() -> Self {
         Self(Semaphore::new(BUFFERED_IN_ALL))
+    }
+}
+
+impl Budget {
+    /// Takes a share until it is dropped, if that much is left.
+    pub fn take(&self, bytes: usize) -> Option<SemaphorePermit<'_>> {
+        self.0.try_acquire_many(bytes.try_into().ok()?).ok()
     }
 
     pub async fn read(&self, body: Body) -> Result<Buffered<'_>, Refusal> {
@@ -60,7 +67,7 @@ impl Budget {
                 false => (StatusCode::BAD_REQUEST, format!("the body is broken: {error}")),
             })?;
             let Some(chunk) = frame.data_ref() else { continue };
-            let more = self.0.try_acquire_many(chunk.len() as u32).map_err(|_| {
+            let more = self.take(chunk.len()).ok_or_else(|| {
                 let text = format!("requests in flight hold {} MiB already", BUFFERED_IN_ALL >> 20);
                 (StatusCode::TOO_MANY_REQUESTS, text)
             })?;

@@ -12,7 +12,6 @@ use http::header::CONTENT_TYPE;
 use tokio::time::Instant;
 
 use super::Webhook;
-use super::body::Budget;
 use crate::metrics::AdmissionOutcome;
 use crate::util::parse_duration;
 
@@ -23,16 +22,15 @@ pub fn router(webhook: Webhook) -> Router {
         .method_not_allowed_fallback(|| async {
             (StatusCode::METHOD_NOT_ALLOWED, "reviews go to POST /mutate\n")
         })
-        .with_state(Arc::new((webhook, Budget::new())))
+        .with_state(Arc::new(webhook))
 }
 
-async fn mutate(State(shared): State<Arc<(Webhook, Budget)>>, request: Request) -> Response {
-    let (webhook, budget) = &*shared;
+async fn mutate(State(webhook): State<Arc<Webhook>>, request: Request) -> Response {
     let started = Instant::now();
     let deadline = started
         + patience(request.uri().query(), webhook.evaluator.policy.settings.admission.deadline);
     let reviewed = async {
-        let body = budget.read(request.into_body()).await?;
+        let body = webhook.budget.read(request.into_body()).await?;
         webhook
             .review(body, deadline)
             .await

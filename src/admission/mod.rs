@@ -14,6 +14,7 @@ use std::sync::Arc;
 use tokio::sync::SetOnce;
 use tokio::time::{Instant, timeout_at};
 
+pub use body::Budget;
 pub use http::router;
 use prefilter::Prefilter;
 use response::Response;
@@ -31,6 +32,7 @@ pub struct Webhook {
     /// Whose writes pass untouched.
     pub own_user: Arc<SetOnce<String>>,
     pub dry_run: bool,
+    pub budget: Budget,
 }
 
 /// An answer, and the words that the metrics count it under.
@@ -57,6 +59,10 @@ impl Webhook {
         }
         let request = review::parse(body.as_ref(), &self.evaluator.policy.settings)?;
         drop(body);
+        let charged = request.and_then(|it| Some((self.budget.take(it.weight()?)?, it)));
+        let Some((_share, request)) = charged else {
+            return done(response, Outcome::Oversized);
+        };
         if request.by_controller {
             return done(response, Outcome::Own);
         }

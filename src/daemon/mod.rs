@@ -161,6 +161,7 @@ impl Daemon {
                 metrics,
                 own_user,
                 dry_run: options.dry_run,
+                budget: admission::Budget::default(),
             });
             finishing
                 .spawn("the webhook", serve(listener, Some(acceptor), router, shutdown.clone()));

@@ -63,6 +63,7 @@ async fn webhook(clusters: &[(&str, &Simulator)], policy: PolicySettings) -> Web
         metrics: Metrics::default(),
         own_user: Arc::new(SetOnce::new_with(Some("us".into()))),
         dry_run: false,
+        budget: Default::default(),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Faults of Kubernetes, of a replica or of the set-up, none of which may stall the product.
 
 mod api_server;
+mod bloated_reviews;
 mod leaf_lifetime;
 mod own_lease;
 mod succession;

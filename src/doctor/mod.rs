@@ -1,5 +1,6 @@
 //! `doctor`: checks each link from the configuration to the webhook, and names the fix for what fails.
 
+mod dry_run;
 mod finding;
 mod guests;
 mod installation;
@@ -95,7 +96,7 @@ pub async fn diagnose(options: &Options<'_>) -> Diagnosis {
     diagnosis.add("Kubernetes", installation::check(&site).await);
     if let Some(installation) = site.installation() {
         let _spinner = (options.spinner)("Checking the webhook");
-        diagnosis.add("Webhook", webhook::check(&site.client, installation).await);
+        diagnosis.add("Webhook", webhook::check(&site.client, installation, config.as_ref()).await);
     }
     diagnosis
 }

@@ -1,32 +1,32 @@
-//! The webhook's configuration, its certificate, and a dry run through the API server.
-
-use std::time::Duration;
+//! The webhook's configuration and its certificate.
 
 use jiff::Timestamp;
 use k8s_openapi::api::admissionregistration::v1::{
     MutatingWebhook, MutatingWebhookConfiguration, WebhookClientConfig,
 };
-use kube::api::{ApiResource, DynamicObject, ListParams, PostParams};
+use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 use rustls::CertificateError::{NotValidForName, NotValidForNameContext};
 use url::Url;
 
+use super::dry_run;
 use super::finding::Finding;
-use crate::domain::keys;
+use crate::config::Config;
 use crate::installation::{Installation, OURS, volumes};
-use crate::kubernetes::{call, call_within};
+use crate::kubernetes::call;
 use crate::pki::{self, Certificate};
 use crate::util::some_of;
 
 const RESTORE: &str = "run `helm upgrade`, or apply the manifests again";
-/// The API server waits for a webhook for 30 s at most.
-const LONGEST_PROBE: Duration = Duration::from_secs(35);
-const UNANSWERED: &str = "unanswered";
 /// The ways in which a rule can name each resource.
 const NODES: &[&str] = &["nodes", "*", "*/*"];
 const STATUS: &[&str] = &["nodes/status", "nodes/*", "*/status", "*/*"];
 
-pub async fn check(client: &Client, installation: &Installation) -> Vec<Finding> {
+pub async fn check(
+    client: &Client,
+    installation: &Installation,
+    config: Option<&Config>,
+) -> Vec<Finding> {
     if installation.has_switch("--no-webhook") {
         let detail = "turned off, so Nodes get their labels just after they register";
         return vec![Finding::skip("webhook", detail)];
@@ -52,7 +52,7 @@ pub async fn check(client: &Client, installation: &Installation) -> Vec<Finding>
     for entry in entries {
         findings.push(certificate(client, installation, &entry.client_config).await);
     }
-    findings.push(probe(client, installation, creating).await);
+    findings.extend(dry_run::check(client, installation, creating, config).await);
     findings
 }
 
@@ -142,54 +142,4 @@ fn server_name(target: &WebhookClientConfig) -> String {
         Some(url) => url.host_str().unwrap_or_default().trim_matches(['[', ']']).to_owned(),
         None => format!("{}.{}.svc", service.name, service.namespace),
     }
-}
-
-/// The webhook fails open, so only its mark on the answer shows that it was reached.
-async fn probe(
-    client: &Client,
-    installation: &Installation,
-    entry: Option<&MutatingWebhook>,
-) -> Finding {
-    // A dynamic object keeps the large `Node` type out of the binary.
-    let nodes = ApiResource::erase::<k8s_openapi::api::core::v1::Node>(&());
-    let name = format!("proxmox-node-webhook-doctor-{:08x}", fastrand::u32(..));
-    let mut node = DynamicObject::new(&name, &nodes);
-    node.metadata.labels = entry.and_then(|it| it.object_selector.clone()?.match_labels);
-    node.annotations_mut().insert(keys::PROBE.into(), UNANSWERED.into());
-    let (api, dry_run) =
-        (Api::all_with(client.clone(), &nodes), PostParams { dry_run: true, field_manager: None });
-    let mark = match call_within(LONGEST_PROBE, api.create(&dry_run, &node)).await {
-        Ok(node) => node.annotations().get(keys::PROBE).cloned().unwrap_or_default(),
-        Err(error) if error.status == Some(403) && error.to_string().contains("cannot create") => {
-            return Finding::skip("dry-run", "not tried, as you may not create Nodes");
-        }
-        Err(error) => {
-            let detail = format!("the API server refuses a new Node: {error}");
-            return Finding::fail(
-                "dry-run",
-                detail,
-                "repair or remove the webhook or policy that it names",
-            );
-        }
-    };
-    let finding = match mark.split_once(": ").unwrap_or((&mark, "")) {
-        (UNANSWERED, _) => Finding::fail(
-            "dry-run",
-            "the API server admitted a Node without an answer from the webhook",
-            "check that a pod is ready, and that the control plane can reach the pods' HTTPS port \
-             (NetworkPolicy, firewall, CNI). The API server logs the cause as \"failing open\"",
-        ),
-        ("unknown", why) => Finding::fail(
-            "dry-run",
-            format!("the webhook answers, but cannot look for a guest: {why}"),
-            "the pods themselves must reach Proxmox; restart them if their Secret has changed",
-        ),
-        _ => {
-            return Finding::ok(
-                "dry-run",
-                "a trial Node went through the API server to the webhook and back",
-            );
-        }
-    };
-    finding.run([installation.logs_command()])
 }

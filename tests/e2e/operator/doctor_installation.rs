@@ -183,6 +183,30 @@ async fn faults_of_the_entry_for_updates_alone() {
     }
 }
 
+#[tokio::test]
+async fn a_policy_that_denies_a_provider_id() {
+    let site = Site::healthy().await;
+    let (admin, api) = (site.scenario.admin(), "/apis/admissionregistration.k8s.io/v1");
+    // Only for this test's trial Nodes, as the next test may get the API server before the policy is gone.
+    let (name, labels) = ("no-provider-id", json!({"matchLabels": {"policy": "strict"}}));
+    site.set_in_webhook("objectSelector", labels.clone()).await;
+    let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["nodes"]});
+    let policy = json!({"metadata": {"name": name}, "spec": {
+        "matchConstraints": {"resourceRules": [rule], "objectSelector": labels},
+        "validations": [{"expression": "!has(object.spec) || !has(object.spec.providerID)"}],
+    }});
+    let binding = json!({"metadata": {"name": name}, "spec": {"policyName": name, "validationActions": ["Deny"]}});
+    admin.upsert(&format!("{api}/validatingadmissionpolicies"), &policy).await;
+    admin.upsert(&format!("{api}/validatingadmissionpolicybindings"), &binding).await;
+    site.expect("fail", "dry-run", name, "features.provider: none").await;
+
+    let mut config = site.scenario.configuration();
+    config["features"]["provider"] = "none".into();
+    let secret = json!({"stringData": {"config.yaml": config.to_string()}});
+    admin.patch(&site.path("/api/v1", "secrets", ""), &secret).await.success();
+    site.until(|it| it.with("fail").is_empty() && it.with("ok").contains(&"dry-run")).await;
+}
+
 fn expired() -> Leaf {
     let key = rcgen::KeyPair::generate().unwrap();
     let mut params = rcgen::CertificateParams::new(["127.0.0.1".into()]).unwrap();

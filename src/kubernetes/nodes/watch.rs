@@ -137,7 +137,7 @@ impl Reflector<'_> {
                 Ok(node.resource_version)
             }
             WatchEvent::Bookmark(bookmark) => Ok(bookmark.metadata.resource_version),
-            WatchEvent::Error(status) => Err(kube::Error::Api(status.boxed())),
+            WatchEvent::Error(status) => Err(kube::Error::Api(status)),
         }
     }
 }

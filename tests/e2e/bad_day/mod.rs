@@ -7,12 +7,15 @@ mod own_lease;
 mod succession;
 mod two_installations;
 
-use harness::{Replica, eventually};
+use harness::{PATIENCE, Replica, within};
 
 async fn until_not_ready(replica: &Replica, cause: &str) {
-    eventually(&format!("/readyz says {cause:?}"), async || match replica.probe("/readyz").await {
-        Some((503, why)) if why.contains(cause) => Ok(()),
-        other => Err(other),
+    // The product itself waits for most of one `PATIENCE`.
+    within(2 * PATIENCE, &format!("/readyz says {cause:?}"), async || {
+        match replica.probe("/readyz").await {
+            Some((503, why)) if why.contains(cause) => Ok(()),
+            other => Err(other),
+        }
     })
     .await;
 }

@@ -26,6 +26,9 @@ use crate::metrics::{AdmissionOutcome as Outcome, Metrics};
 use crate::policy::{Change, Decision, Review, Trigger};
 use crate::util::printable;
 
+/// The answer repeats it, and is held for as long as the client does not read.
+const LONGEST_UID: usize = 1024;
+
 pub struct Webhook {
     pub evaluator: Evaluator,
     pub metrics: Metrics,
@@ -50,6 +53,9 @@ impl Webhook {
         deadline: Instant,
     ) -> Result<Reviewed, Malformed> {
         let prefilter = Prefilter::parse(body.as_ref())?;
+        if prefilter.uid().len() > LONGEST_UID {
+            return Err(Malformed(format!("its uid is longer than {LONGEST_UID} bytes")));
+        }
         let (mut response, operation) = (Response::to(prefilter.uid()), prefilter.operation());
         let done = |response: Response, outcome| {
             Ok(Reviewed { body: response.encode(), operation, outcome })

@@ -19,7 +19,7 @@ const HEAVIEST: usize = 4 << 20;
 
 #[derive(Debug, thiserror::Error)]
 #[error("not an AdmissionReview of a Node: {0}")]
-pub struct Malformed(String);
+pub struct Malformed(pub String);
 
 impl From<serde_json::Error> for Malformed {
     fn from(error: serde_json::Error) -> Self {

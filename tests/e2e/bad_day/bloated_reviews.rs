@@ -53,18 +53,21 @@ async fn each_is_allowed_and_takes_little_memory() {
         eventually("the Node is allowed", async || is_allowed(&replica, body.clone()).await).await;
         assert!(replica.peak_memory() < MOST_MIB, "{pointer}: {} MiB", replica.peak_memory());
     }
+    let long_uid = bloated(kubelet.manifest(), "uid", &json!("x".repeat(1025)).to_string());
+    let answer = replica.request(Method::POST, "/mutate").body(long_uid).send().await.unwrap();
+    assert_eq!(answer.status(), 400);
     println!("peak: {} MiB", replica.peak_memory());
     assert_complete(&kubelet.register().await, s.pve(), 101);
 }
 
 #[tokio::test]
 async fn many_that_wait_for_proxmox_take_little_memory_together() {
-    let s = scenario().config(json!({"admission": {"deadline": "5s"}})).build().await;
+    let s = scenario().build().await;
     let kubelet = s.kubelet("w1", &s.pve().seed(Guest::vm(101)));
     let replica = s.start().await;
     s.pve().inject(Fault::hang());
 
-    let body = bloated(kubelet.manifest(), "oldObject/spec/taints", &list(8000));
+    let body = bloated(kubelet.manifest(), "object/spec/taints", &list(15_000));
     let answers = join_all((0..150).map(|_| is_allowed(&replica, body.clone()))).await;
     println!("peak: {} MiB", replica.peak_memory());
     assert!(answers.contains(&true));

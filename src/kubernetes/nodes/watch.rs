@@ -73,6 +73,12 @@ impl Reflector<'_> {
             call_within(REVISION_DEADLINE, self.api.list(&ListParams::default().limit(1))).await?;
         let number = |revision: &Option<String>| revision.as_ref()?.parse::<u64>().ok();
         let went_back = number(&newest.metadata.resource_version) < number(&ours);
+        if went_back {
+            tracing::warn!(
+                "the API server's revision has gone back, so etcd was restored. Restart each API \
+                 server that has run since before, or its watches replay what was undone"
+            );
+        }
         match ours.filter(|_| !went_back) {
             Some(revision) => Ok(revision),
             None => self.list().await,

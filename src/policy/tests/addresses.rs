@@ -236,6 +236,15 @@ fn somebody_elses_addresses_are_left_to_them() {
             .with(&format!("{inherited} InternalIP=192.0.2.21,172.17.0.1"))
             .wait(LONG)
             .has("InternalIP=192.0.2.21,172.17.0.1 owned-addresses-"),
+        auto("nor those that RKE2 wrote, though we would have written the same")
+            .rancher()
+            .with("node-ip=192.0.2.21 InternalIP=192.0.2.21")
+            .wait(LONG)
+            .has("owned-addresses-"),
+        auto("nor those beside a foreign providerID")
+            .with("providerID=talos://nocloud/w1 node-ip=192.0.2.21 InternalIP=192.0.2.21")
+            .wait(LONG)
+            .has("owned-addresses-"),
         auto("none are given while another controller runs")
             .controller_leases("cloud-controller-manager")
             .with("InternalIP-")

@@ -115,6 +115,10 @@ fn a_guest_without_a_uuid_is_found_by_provider_id() {
             .settle()
             .is_complete_as(101)
             .has("taint:uninitialized-"),
+        naming("nor a locked stub, if a VM has the Node's UUID", vm(101).being_restored())
+            .guest(vm(102).uuid(UUID))
+            .register()
+            .is_labelled_as(102),
         naming("nor one that has another UUID", vm(101).uuid(OTHER_UUID)).register().unchanged(),
     ]);
 }

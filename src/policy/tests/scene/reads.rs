@@ -59,7 +59,8 @@ impl Scene {
     }
 
     fn outage(&self, region: &str) -> Option<Cause> {
-        match &self.regions[region].health {
+        let cluster = self.regions.get(region);
+        match &cluster.unwrap_or_else(|| panic!("row {:?} asked in {region}", self.name)).health {
             Health::Up => None,
             Health::Down(cause) => Some(cause.clone()),
             Health::Starting | Health::Empty => Some("it has listed no guest".into()),
@@ -78,7 +79,8 @@ impl Scene {
     }
 
     fn ask_host<T>(&self, id: &GuestId, read: impl FnOnce(&TestGuest) -> Fact<T>) -> Fact<T> {
-        let guest = &self.guests[id];
+        let guest = self.guests.get(id);
+        let guest = guest.unwrap_or_else(|| panic!("row {:?} asked for {id}", self.name));
         let is_offline = self.regions[&id.region].is_offline(&guest.listing.host);
         let fault = self.outage(&id.region).or(is_offline.then(|| "the host is offline".into()));
         fault.map_or_else(|| read(guest), Fact::Unknown)

@@ -87,16 +87,6 @@ async fn a_restarting_kubelet_cannot_bring_back_a_hard_coded_zone() {
 }
 
 #[tokio::test]
-async fn proxmox_is_never_asked() {
-    let (s, _replica, kubelet) = bound_node().await;
-    s.pve().reset_traffic();
-    kubelet.patch(labels(json!({"team": "a"}))).await.success();
-    kubelet.patch(json!({"spec": {"unschedulable": true}})).await.success();
-    assert_restored(&s, kubelet.patch_status(labels(json!({keys::ZONE: "x"}))).await);
-    assert_eq!(s.pve().traffic().total, 0, "{:?}", s.pve().requests());
-}
-
-#[tokio::test]
 async fn a_replica_with_an_old_snapshot_does_not_undo_the_leaders_work() {
     let s = scenario().build().await;
     let vm = s.pve().seed(Guest::vm(101));

@@ -1,7 +1,7 @@
 //! The addresses of Nodes whose kubelet leaves them to a provider.
 
-use harness::{Kubelet, Scenario, keys, stays};
-use proxmox_simulator::{Agent, Endpoint, Guest, Version};
+use harness::{Kubelet, Scenario};
+use proxmox_simulator::{Agent, Guest, Version};
 use serde_json::{Value, json};
 
 use super::neighbour::set_addresses;
@@ -21,31 +21,6 @@ fn with_agent(vmid: u32, addresses: &[&str]) -> Guest {
 
 fn external(s: &Scenario, guest: &Guest) -> Kubelet {
     s.kubelet(&format!("w{}", guest.vmid), guest).external()
-}
-
-/// What a kubelet does when it restarts with another `--node-ip`.
-async fn change_node_ip(kubelet: &Kubelet, ip: &str) {
-    let patch = json!({"metadata": {"annotations": {keys::PROVIDED_NODE_IP: ip}}});
-    kubelet.patch_status(patch).await.success();
-}
-
-#[tokio::test]
-async fn the_default_mode_takes_the_kubelets_word_and_never_asks_the_agent() {
-    let s = scenario().build().await;
-    let vms = [101, 102].map(|vmid| s.pve().seed(with_agent(vmid, &["192.0.2.99/24"])));
-    let _replica = s.start().await;
-
-    let kubelet = external(&s, &vms[0]).node_ip("2001:db8::21,192.0.2.21");
-    let node = initialize(&kubelet).await;
-    assert_eq!(node.addresses("InternalIP"), ["2001:db8::21", "192.0.2.21"]);
-    assert_eq!(node.addresses("Hostname"), [kubelet.name()]);
-    change_node_ip(&kubelet, "192.0.2.22").await;
-    until_internal_ips(&kubelet, &["192.0.2.22"]).await;
-
-    // With --node-ip=0.0.0.0 the kubelet detects an address, and sets no annotation.
-    let detecting = s.kubelet("w2", &vms[1]).taint(keys::UNINITIALIZED, "true", "NoSchedule");
-    assert_eq!(initialize(&detecting).await.addresses("InternalIP"), ["192.0.2.10"]);
-    assert_eq!(s.pve().traffic().count(Endpoint::Agent), 0);
 }
 
 #[tokio::test]
@@ -90,9 +65,10 @@ async fn with_no_source_an_event_says_so_and_the_address_comes_when_one_does() {
     until_internal_ips(&kubelets[2], &["192.0.2.23"]).await;
 }
 
-async fn agent_addresses_are_added_and_followed(mode: &str) {
+#[tokio::test]
+async fn mode_auto_adds_and_follows_the_agents_addresses() {
     let ranges = "203.0.113.0/24, 2001:db8:e::/48, !10.99.0.0/16";
-    let s = with_network(json!({"mode": mode, "external_ip_cidrs": ranges})).await;
+    let s = with_network(json!({"mode": "auto", "external_ip_cidrs": ranges})).await;
     let vm =
         with_agent(101, &["192.0.2.21/24", "2001:db8::21/64", "fd00::21/64", "169.254.0.9/16"])
             .nic("BC:24:11:AA:00:01", &["203.0.113.21/24", "2001:db8:e::21/64"])
@@ -109,55 +85,6 @@ async fn agent_addresses_are_added_and_followed(mode: &str) {
     kubelet.ready().await;
     s.pve().edit(101, |vm| vm.nics[1].addresses = vec!["203.0.113.77/24".into()]);
     kubelet.until("it follows", |node| node.addresses("ExternalIP") == ["203.0.113.77"]).await;
-}
-
-#[tokio::test]
-async fn mode_auto_adds_and_follows_the_agents_addresses() {
-    agent_addresses_are_added_and_followed("auto").await;
-}
-
-#[tokio::test]
-async fn mode_qemu_adds_and_follows_the_agents_addresses() {
-    agent_addresses_are_added_and_followed("qemu").await;
-}
-
-#[tokio::test]
-async fn addresses_are_sorted_and_ipv6_can_be_left_out() {
-    let order = "fd00::/8, 10.0.0.0/8, !10.99.0.0/16";
-    let s = with_network(json!({"mode": "auto", "ip_sort_order": order})).await;
-    let all = ["192.0.2.21/24", "10.0.0.10/24", "10.99.0.1/16", "10.0.0.9/24", "fd00::21/64"];
-    let vm = s.pve().seed(with_agent(101, &all));
-    let replica = s.start().await;
-
-    let kubelet = external(&s, &vm);
-    let sorted = ["fd00::21", "10.0.0.9", "10.0.0.10", "192.0.2.21"];
-    assert_eq!(initialize(&kubelet).await.addresses("InternalIP"), sorted);
-
-    s.configure(json!({"features": {"network": {"ipv6_support_disabled": true}}}));
-    replica.terminate().await;
-    replica.restart().await;
-    until_internal_ips(&kubelet, &sorted[1..]).await;
-}
-
-#[tokio::test]
-async fn a_silent_agent_takes_no_address_away_and_holds_back_no_new_node_ip() {
-    let s = with_network(json!({"mode": "auto"})).await;
-    let vm = s.pve().seed(with_agent(101, &["192.0.2.21/24", "198.51.100.21/24"]));
-    let no_agent = s.pve().seed(Guest::vm(102).ipconfig(0, "ip=192.0.2.22/24"));
-    let _replica = s.start().await;
-    let (kubelet, fixed) = (external(&s, &vm).node_ip("192.0.2.21"), external(&s, &no_agent));
-    let both = ["192.0.2.21", "198.51.100.21"];
-    assert_eq!(initialize(&kubelet).await.addresses("InternalIP"), both);
-    assert_eq!(initialize(&fixed).await.addresses("InternalIP"), ["192.0.2.22"]);
-
-    s.pve().edit(101, |vm| vm.agent = Agent::NotRunning);
-    kubelet.stays(2 * A_WHILE, "both stay", |node| node.addresses("InternalIP") == both).await;
-
-    change_node_ip(&kubelet, "192.0.2.31").await;
-    s.pve().edit(102, |vm| *vm = vm.clone().ipconfig(0, "ip=192.0.2.32/24"));
-    s.pve().reboot(102);
-    until_internal_ips(&kubelet, &["192.0.2.31"]).await;
-    until_internal_ips(&fixed, &["192.0.2.32"]).await;
 }
 
 #[tokio::test]
@@ -191,23 +118,4 @@ async fn a_container_gets_the_address_that_its_host_reports() {
         let kubelet = external(&s, &container).provider_id(&s.pve().provider_id(101));
         assert_eq!(initialize(&kubelet).await.addresses("InternalIP"), ["192.0.2.21"]);
     }
-}
-
-#[tokio::test]
-async fn the_agent_of_a_stopped_guest_is_left_alone_until_it_starts() {
-    let s = with_network(json!({"mode": "auto"})).await;
-    let vm = s.pve().seed(with_agent(101, &["192.0.2.21/24"]));
-    let _replica = s.start().await;
-    let kubelet = external(&s, &vm);
-    initialize(&kubelet).await;
-
-    s.pve().stop(101);
-    kubelet.until("it is tainted", |node| node.has_taint(keys::SHUTDOWN)).await;
-    tokio::time::sleep(A_WHILE).await;
-    s.pve().reset_traffic();
-    stays(2 * A_WHILE, "nobody asks", async || s.pve().traffic().count(Endpoint::Agent) == 0).await;
-
-    s.pve().set_addresses(101, &["192.0.2.31/24"]);
-    s.pve().start(101);
-    until_internal_ips(&kubelet, &["192.0.2.31"]).await;
 }

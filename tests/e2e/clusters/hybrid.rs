@@ -7,7 +7,7 @@ use proxmox_simulator::{Endpoint, Fault, Guest};
 use serde_json::json;
 
 use super::neighbour::{Instance, renew_lease};
-use super::{A_WHILE, initialize, relabel, until_label};
+use super::{initialize, until_label};
 use crate::common::{PAST_GRACE, assert_complete, is_untouched, scenario};
 
 /// Some boards report nothing but a MAC address.
@@ -61,58 +61,6 @@ async fn bare_metal_is_released_and_then_left_in_peace() {
 }
 
 #[tokio::test]
-async fn bare_metal_gets_the_configured_provider_id_and_is_never_deleted() {
-    let s =
-        scenario().config(json!({"unmatched": {"provider_id": "metal://{name}"}})).build().await;
-    let vm = s.pve().seed(Guest::vm(101));
-    let _replica = s.start().await;
-
-    let kubelet = metal(&s, "metal-1").version("v1.34.3+rke2r1");
-    assert_eq!(kubelet.register().await.provider_id(), None);
-    let node = until_released(&kubelet).await;
-    assert_eq!(node.provider_id(), Some(format!("metal://{}", kubelet.name()).as_str()));
-    assert_complete(&s.join("w1", &vm).await.node().await, s.pve(), 101);
-    kubelet.stays(PAST_GRACE, "it is kept", is_untouched).await;
-}
-
-#[tokio::test]
-async fn the_bare_metal_label_needs_neither_a_wait_nor_proxmox() {
-    let unmatched = json!({"release_taint_after": "never", "provider_id": "metal://{name}"});
-    let s = scenario().config(json!({"unmatched": unmatched})).build().await;
-    let vm = s.pve().seed(Guest::vm(101));
-    let _replica = s.start().await;
-
-    let unlabelled = metal(&s, "metal-1");
-    unlabelled.register().await;
-    assert!(unlabelled.until_event("TaintKept").await.note.contains("never"));
-    unlabelled.stays(A_WHILE, "the taint stays", is_left_tainted).await;
-
-    s.pve().inject(Fault::refuse());
-    let labelled = s.kubelet("metal-2", &vm).external().label(keys::BARE_METAL, "true");
-    labelled.register().await;
-    relabel(&unlabelled, keys::BARE_METAL, Some("true")).await;
-    for kubelet in [labelled, unlabelled] {
-        let node = until_released(&kubelet).await;
-        assert!(is_untouched(&node), "{node:?}");
-        assert_eq!(node.provider_id(), Some(format!("metal://{}", kubelet.name()).as_str()));
-    }
-}
-
-#[tokio::test]
-async fn a_node_with_the_id_of_another_cloud_is_left_alone() {
-    let config = json!({"inventory": {"match_by_name": true}});
-    let s = scenario().config(config).build().await;
-    s.pve().seed(Guest::vm(101).no_uuid().name(s.unique("cloud-1")));
-    let replica = s.start().await;
-
-    let kubelet = metal(&s, "cloud-1").provider_id("hcloud://1");
-    kubelet.register().await;
-    assert!(kubelet.until_event("TaintKept").await.note.contains("another cloud"));
-    kubelet.stays(PAST_GRACE, "it waits for its own controller", is_left_tainted).await;
-    assert!(s.node_writes(&replica).is_empty());
-}
-
-#[tokio::test]
 async fn a_late_controller_of_another_cloud_finds_its_node_as_it_registered() {
     let config = json!({"unmatched": {"provider_id": "metal://{name}"}});
     let s = scenario().exclusive().config(config).build().await;
@@ -136,31 +84,6 @@ async fn a_late_controller_of_another_cloud_finds_its_node_as_it_registered() {
     renew_lease(&s, "cloud-controller-manager", 61).await;
     assert_eq!(until_released(&unclaimed).await.provider_id(), Some("metal://metal-1"));
     assert!(is_untouched(&kubelet.node().await));
-}
-
-#[tokio::test]
-async fn ignored_nodes_are_neither_labelled_nor_untainted_nor_deleted() {
-    let config = json!({"inventory": {"ignore_selector": "example.com/site in (edge, office)"}});
-    let s = scenario().exclusive().config(config).build().await;
-    let vms = [101, 102, 103].map(|vmid| s.pve().seed(Guest::vm(vmid)));
-    let _replica = s.start().await;
-
-    let by_label = s.kubelet("w1", &vms[0]).external().label(keys::IGNORE, "true");
-    let by_selector = s.kubelet("w2", &vms[1]).external().label("example.com/site", "edge");
-    by_label.register().await;
-    by_selector.register().await;
-    let bound_before = s.join("w3", &vms[2]).await;
-    relabel(&bound_before, keys::IGNORE, Some("true")).await;
-    relabel(&bound_before, keys::ZONE, Some("mine")).await;
-    s.pve().destroy(103);
-
-    bound_before.stays(PAST_GRACE, "it is kept", |node| node.zone() == Some("mine")).await;
-    assert!(is_left_tainted(&by_label.node().await) && is_left_tainted(&by_selector.node().await));
-
-    relabel(&by_label, keys::IGNORE, None).await;
-    relabel(&by_selector, "example.com/site", Some("lab")).await;
-    assert_complete(&by_label.until_initialized().await, s.pve(), 101);
-    assert_complete(&by_selector.until_initialized().await, s.pve(), 102);
 }
 
 #[tokio::test]

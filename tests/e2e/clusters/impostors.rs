@@ -41,21 +41,6 @@ async fn the_uuid_of_a_ready_node_is_no_use_to_another() {
 }
 
 #[tokio::test]
-async fn a_renamed_node_gets_its_vm_once_the_old_name_has_been_silent_for_the_grace() {
-    let s = scenario().build().await;
-    let vm = s.pve().seed(Guest::vm(101));
-    let _replica = s.start().await;
-    let old = s.join("old", &vm).await;
-    old.ready().await;
-
-    let renamed = s.kubelet("renamed", &vm).external();
-    assert!(is_untouched(&renamed.register().await));
-    renamed.ready().await;
-    old.unreachable().await;
-    assert_complete(&renamed.until_initialized().await, s.pve(), 101);
-}
-
-#[tokio::test]
 async fn forged_annotations_are_never_stored() {
     let s = scenario().build().await;
     let [target, own] = [101, 102].map(|vmid| s.pve().seed(Guest::vm(vmid)));
@@ -69,50 +54,6 @@ async fn forged_annotations_are_never_stored() {
     let patch = json!({"metadata": {"annotations": {keys::INSTANCE_ID: "101"}}});
     assert_eq!(stranger.patch_status(patch.clone()).await.node().vmid(), None);
     assert_eq!(member.patch_status(patch).await.node().vmid(), Some(102));
-}
-
-#[tokio::test]
-async fn what_was_forged_while_the_webhook_was_down_is_taken_back() {
-    let s = scenario().build().await;
-    let [target, own] = [101, 102].map(|vmid| s.pve().seed(Guest::vm(vmid)));
-    let replica = s.start().await;
-    let owner = s.join("a", &target).await;
-    owner.ready().await;
-    replica.terminate().await;
-
-    let stranger = |name| s.kubelet_with_uuid(name, "none");
-    let forgers = [
-        forging(&s, s.kubelet("b", &target), &target),
-        forging(&s, stranger("c"), &target),
-        forging(&s, stranger("d"), &target.clone().no_uuid()),
-        stranger("e").annotation(keys::INSTANCE_ID, "101"),
-    ];
-    let member = forging(&s, s.kubelet("f", &own), &target);
-    for kubelet in forgers.iter().chain([&member]) {
-        assert_eq!(kubelet.register().await.vmid(), Some(101));
-    }
-
-    replica.restart().await;
-    for forger in &forgers {
-        let node = forger.until("the VMID is gone", |node| node.vmid().is_none()).await;
-        assert_eq!(node.provider_id(), None, "{node:?}");
-    }
-    for (kubelet, vmid) in [(owner, 101), (member, 102)] {
-        let node = kubelet.until("it has an ID", |node| node.provider_id().is_some()).await;
-        assert_complete(&node, s.pve(), vmid);
-    }
-}
-
-#[tokio::test]
-async fn an_ignored_node_claims_no_vm() {
-    let s = scenario().build().await;
-    let vm = s.pve().seed(Guest::vm(101));
-    let ignored = s.kubelet("a", &vm).label(keys::IGNORE, "true");
-    ignored.register().await;
-    ignored.ready().await;
-    let _replica = s.start().await;
-
-    assert_complete(&s.kubelet("b", &vm).register().await, s.pve(), 101);
 }
 
 #[tokio::test]

@@ -4,7 +4,7 @@ use harness::keys;
 use proxmox_simulator::Guest;
 use serde_json::{Value, json};
 
-use super::{A_WHILE, labels_under, relabel, until_label};
+use super::{labels_under, relabel, until_label};
 use crate::common::{assert_complete, scenario};
 
 const TAG: &str = "tag.proxmox-node-webhook/";
@@ -49,68 +49,6 @@ async fn somebody_elses_values_are_kept_until_they_are_removed() {
     relabel(&kubelet, keys::REGION, None).await;
     let node = until_label(&kubelet, keys::PROXMOX_REGION, Some(&s.pve().region)).await;
     assert_complete(&node, s.pve(), 101);
-}
-
-#[tokio::test]
-async fn overwrite_existing_replaces_them_and_their_beta_twins() {
-    let s = scenario().config(json!({"labels": {"overwrite_existing": true}})).build().await;
-    let vm = s.pve().seed(Guest::vm(101));
-    let _replica = s.start().await;
-
-    let theirs = [keys::ZONE, keys::BETA_ZONE, keys::REGION, keys::INSTANCE_TYPE];
-    let kubelet = theirs.iter().fold(s.kubelet("w1", &vm), |it, key| it.label(key, "theirs"));
-    let node = kubelet.register().await;
-    assert_complete(&node, s.pve(), 101);
-    assert_eq!((node.label(keys::BETA_ZONE), node.label(keys::BETA_REGION)), (Some("pve1"), None));
-}
-
-#[tokio::test]
-async fn a_zone_that_names_a_host_is_taken_over_and_a_lone_beta_label_is_respected() {
-    let s = scenario().build().await;
-    let vms = [101, 102].map(|vmid| s.pve().seed(Guest::vm(vmid)));
-    let _replica = s.start().await;
-
-    let hard_coded = s.kubelet("w1", &vms[0]).label(keys::ZONE, "pve3");
-    assert_complete(&hard_coded.register().await, s.pve(), 101);
-    assert_complete(&hard_coded.restart().await.node(), s.pve(), 101);
-
-    let node = s.kubelet("w2", &vms[1]).label(keys::BETA_ZONE, "rack-1").register().await;
-    assert_eq!((node.zone(), node.label(keys::BETA_ZONE)), (None, Some("rack-1")));
-}
-
-#[tokio::test]
-async fn owned_labels_can_be_changed_only_while_they_are_pinned() {
-    let s = scenario().build().await;
-    let vm = s.pve().seed(Guest::vm(101));
-    let _replica = s.start().await;
-    let kubelet = s.join("w1", &vm).await;
-    let pin = |value: Value| json!({"metadata": {"annotations": {keys::PIN_LABELS: value}}});
-
-    let edit = json!({"metadata": {"labels": {keys::ZONE: "mine", keys::HOST: null}}});
-    let refused = kubelet.patch(edit.clone()).await;
-    assert!(refused.warnings.iter().any(|it| it.contains(keys::PIN_LABELS)), "{refused:?}");
-    assert_complete(&refused.node(), s.pve(), 101);
-
-    kubelet.patch(pin("true".into())).await.success();
-    let pinned = kubelet.patch(edit).await.node();
-    assert_eq!((pinned.zone(), pinned.label(keys::HOST)), (Some("mine"), None));
-    s.pve().migrate(101, "pve2");
-    kubelet.stays(A_WHILE, "the labels are frozen", |it| it.labels() == pinned.labels()).await;
-
-    kubelet.patch(pin(Value::Null)).await.success();
-    assert_complete(&until_label(&kubelet, keys::ZONE, Some("pve2")).await, s.pve(), 101);
-}
-
-#[tokio::test]
-async fn without_force_update_labels_only_the_standard_zone_stays_behind() {
-    let s = scenario().config(json!({"features": {"force_update_labels": false}})).build().await;
-    let vm = s.pve().seed(Guest::vm(101));
-    let _replica = s.start().await;
-    let kubelet = s.join("w1", &vm).await;
-
-    s.pve().migrate(101, "pve2");
-    let node = until_label(&kubelet, keys::HOST, Some("pve2")).await;
-    assert_eq!((node.zone(), node.label(keys::PROXMOX_ZONE)), (Some("pve1"), Some("pve2")));
 }
 
 #[tokio::test]

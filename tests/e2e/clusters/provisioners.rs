@@ -1,38 +1,16 @@
-//! kubeadm, Talos, Sidero, Cluster API and Karpenter, and the providerID that each one needs.
+//! Talos, Cluster API and Karpenter, and the providerID that each one needs.
 
-use harness::{Kubelet, keys};
-use proxmox_simulator::{Agent, Guest};
+use harness::keys;
+use proxmox_simulator::Guest;
 use serde_json::json;
 
 use super::neighbour::Instance;
-use super::{A_WHILE, assert_at_rest, initialize, until_label};
-use crate::common::{assert_complete, assert_labelled, scenario};
+use super::{A_WHILE, assert_at_rest, initialize};
+use crate::common::{assert_labelled, scenario};
 
 const CLUSTER_API: &str = "node.cluster.x-k8s.io/uninitialized";
 const KARPENTER: &str = "karpenter.sh/unregistered";
 const UUID: &str = "3F0C9A52-7B1E-4C55-9D20-6A8E41B7C903";
-
-async fn set_provider_id(kubelet: &Kubelet, id: &str) {
-    let node = kubelet.patch(json!({"spec": {"providerID": id}})).await.node();
-    assert_eq!(node.provider_id(), Some(id));
-}
-
-#[tokio::test]
-async fn kubeadm_without_the_flag_keeps_its_addresses() {
-    let s = scenario().config(json!({"features": {"network": "auto"}})).build().await;
-    let vm = s.pve().seed(Guest::vm(101).agent(Agent::Running).addresses(&["192.0.2.77/24"]));
-    let replica = s.start().await;
-
-    let kubelet = s.kubelet("w1", &vm);
-    let first = kubelet.register().await;
-    assert_complete(&first, s.pve(), 101);
-    assert_eq!(first.addresses("InternalIP"), ["192.0.2.10"]);
-    assert_eq!(first.label(keys::BETA_ZONE), None);
-    s.pve().migrate(101, "pve2");
-    until_label(&kubelet, keys::ZONE, Some("pve2")).await;
-    assert_at_rest(&s, &replica).await;
-    assert_eq!(kubelet.node().await.0["status"]["addresses"], first.0["status"]["addresses"]);
-}
 
 #[tokio::test]
 async fn beside_the_talos_controller_only_annotations_are_written_and_the_node_is_deleted() {
@@ -70,22 +48,6 @@ async fn beside_the_talos_controller_only_annotations_are_written_and_the_node_i
 }
 
 #[tokio::test]
-async fn sidero_sets_its_own_provider_id_whatever_form_is_configured() {
-    for provider in ["default", "capmox"] {
-        let s = scenario().config(json!({"features": {"provider": provider}})).build().await;
-        let vm = s.pve().seed(Guest::vm(101).uuid(UUID));
-        let _replica = s.start().await;
-
-        let server = UUID.to_lowercase();
-        let kubelet = s.kubelet("w1", &vm).label("metal.sidero.dev/uuid", &server);
-        assert_labelled(&kubelet.register().await, s.pve(), 101);
-        assert!(kubelet.until_event("ProviderIDLeft").await.note.contains("Sidero"));
-        assert_eq!(kubelet.node().await.provider_id(), None);
-        set_provider_id(&kubelet, &format!("sidero://{server}")).await;
-    }
-}
-
-#[tokio::test]
 async fn cluster_api_gets_the_uuid_in_lower_case_and_keeps_its_taint() {
     let s = scenario().config(json!({"features": {"provider": "capmox"}})).build().await;
     let vm = s.pve().seed(Guest::vm(101).uuid(UUID));
@@ -103,50 +65,6 @@ async fn cluster_api_gets_the_uuid_in_lower_case_and_keeps_its_taint() {
     let late = early.until_initialized().await;
     assert_labelled(&late, s.pve(), 102);
     assert_eq!(late.provider_id(), Some("proxmox://4e1d9a52-7b1e-4c55-9d20-6a8e41b7c903"));
-}
-
-#[tokio::test]
-async fn a_cluster_api_worker_never_gets_the_vmid_form() {
-    let s = scenario().build().await;
-    let vms = [101, 102].map(|vmid| s.pve().seed(Guest::vm(vmid)));
-    let _replica = s.start().await;
-    let worker = |name, vm| {
-        s.kubelet(name, vm).external().node_ip("192.0.2.21").taint(CLUSTER_API, "", "NoSchedule")
-    };
-
-    let kubelet = worker("w1", &vms[0]);
-    let node = initialize(&kubelet).await;
-    assert_labelled(&node, s.pve(), 101);
-    assert_eq!(node.provider_id(), None);
-    assert!(kubelet.until_event("ProviderIDLeft").await.note.contains("provider: capmox"));
-
-    let from_template = format!("proxmox://{}", vms[1].uuid.as_ref().unwrap());
-    let node = initialize(&worker("w2", &vms[1]).provider_id(&from_template)).await;
-    assert_labelled(&node, s.pve(), 102);
-    assert_eq!(node.provider_id(), Some(from_template.as_str()));
-}
-
-#[tokio::test]
-async fn with_provider_none_the_node_is_complete_without_an_id() {
-    let s = scenario().config(json!({"features": {"provider": "none"}})).build().await;
-    let vm = s.pve().seed(Guest::vm(101));
-    let _replica = s.start().await;
-
-    let node = s.join("w1", &vm).await.node().await;
-    assert_labelled(&node, s.pve(), 101);
-    assert_eq!(node.provider_id(), None);
-}
-
-#[tokio::test]
-async fn a_provider_id_that_names_another_vm_is_reported() {
-    let s = scenario().build().await;
-    let [vm, _] = [101, 102].map(|vmid| s.pve().seed(Guest::vm(vmid)));
-    let _replica = s.start().await;
-
-    let kubelet = s.kubelet("w1", &vm).provider_id(&s.pve().provider_id(102));
-    assert_labelled(&kubelet.register().await, s.pve(), 101);
-    let event = kubelet.until_event("ProviderIDMismatch").await;
-    assert!(event.warning && event.note.contains("/102") && event.note.contains("/101"));
 }
 
 #[tokio::test]

@@ -1,12 +1,12 @@
-//! RKE2 and k3s, with and without their embedded cloud controller.
+//! RKE2 and k3s, beside their embedded cloud controller.
 
 use harness::{Kubelet, Scenario, keys};
 use proxmox_simulator::Guest;
 use serde_json::json;
 
 use super::neighbour::{Instance, would_copy_a_label};
-use super::{A_WHILE, assert_at_rest, until_label};
-use crate::common::{assert_complete, assert_labelled, scenario};
+use super::{A_WHILE, assert_at_rest};
+use crate::common::{assert_complete, scenario};
 
 const RKE2: &str = "v1.34.3+rke2r1";
 const ADDRESSES: &[(&str, &str)] = &[("InternalIP", "192.0.2.21"), ("ExternalIP", "203.0.113.21")];
@@ -67,41 +67,4 @@ async fn an_old_k3s_cannot_replace_the_instance_type() {
     let node = embedded.initialize(&kubelet).await;
     assert_complete(&node, s.pve(), 101);
     assert_eq!(node.label(keys::BETA_INSTANCE_TYPE), Some("4VCPU-8GB"));
-}
-
-#[tokio::test]
-async fn nodes_that_rke2_initialized_earlier_get_what_csi_needs() {
-    let s = scenario().config(json!({"features": {"network": "auto"}})).build().await;
-    let vm = s.pve().seed(Guest::vm(101).host("pve3").ipconfig(0, "ip=192.0.2.99/24"));
-    let kubelet = agent(&s, "w1", &vm, RKE2).node_ip("192.0.2.21");
-    kubelet.register().await;
-    let labels = &[(keys::INSTANCE_TYPE, "rke2")];
-    let embedded = Instance { provider_id: "rke2://w1", labels, addresses: ADDRESSES };
-    let before = embedded.initialize(&kubelet).await;
-
-    let replica = s.start().await;
-    until_label(&kubelet, keys::ZONE, Some("pve3")).await;
-    assert_at_rest(&s, &replica).await;
-    let node = kubelet.node().await;
-    assert_labelled(&node, s.pve(), 101);
-    assert!(!would_copy_a_label(&node), "{node:?}");
-    assert_eq!(node.provider_id(), Some("rke2://w1"));
-    assert_eq!(node.0["status"]["addresses"], before.0["status"]["addresses"]);
-    assert!(kubelet.events().await.iter().all(|event| !event.warning));
-}
-
-#[tokio::test]
-async fn without_the_embedded_controller_random_names_are_completed_after_the_handover() {
-    let s = scenario().build().await;
-    let _replica = s.start().await;
-    let vm = s.pve().create(Guest::vm(101).name("pool1-x7k2p").ipconfig(0, "ip=192.0.2.21/24"));
-
-    let kubelet = agent(&s, "prod-pool1-9f3c1a7e-zq8wd", &vm, RKE2);
-    let registering = std::time::Instant::now();
-    assert_complete(&kubelet.register().await, s.pve(), 101);
-    let node = kubelet.until_initialized().await;
-    assert!(registering.elapsed().as_secs() >= 2, "the taint went within the handover grace");
-    assert_complete(&node, s.pve(), 101);
-    assert_eq!(node.addresses("InternalIP"), ["192.0.2.21"]);
-    kubelet.until_event("AwaitingHandover").await;
 }

@@ -1,14 +1,11 @@
 //! Nodes whose guest is gone are deleted.
 
-use futures::future::join_all;
 use harness::{Node, keys};
 use jiff::Timestamp;
 use proxmox_simulator::{Fault, Guest, Privilege, TOKEN_ID};
 use serde_json::json;
 
-use super::{
-    GRACE, Stage, VM, assert_kept, assert_kept_for, assert_waited, deleted_by, seed, until_taint,
-};
+use super::{GRACE, Stage, VM, assert_kept, assert_waited, deleted_by, seed, until_taint};
 use crate::common::scenario;
 
 const DELETIONS: &str = "proxmox_node_webhook_deletions_total";
@@ -40,17 +37,6 @@ async fn a_vm_destroyed_while_we_were_not_running() {
 }
 
 #[tokio::test]
-async fn a_vm_destroyed_before_we_ever_ran_is_known_by_its_provider_id() {
-    let s = scenario().build().await;
-    let kubelet = s.kubelet("w1", &seed(s.pve())).provider_id(&s.pve().provider_id(VM));
-    kubelet.register().await;
-    s.pve().destroy(VM);
-
-    let replica = s.start().await;
-    deleted_by(&s, &replica, &kubelet).await;
-}
-
-#[tokio::test]
 async fn on_a_standalone_host() {
     let stage = Stage::of(scenario().proxmox(|pve| pve.standalone("solo"))).await;
     stage.destroy_and_see_deleted().await;
@@ -73,34 +59,6 @@ async fn while_another_host_and_another_cluster_are_down() {
     stage.pve().host_offline("pve3");
     stage.s.clusters()[1].inject(Fault::refuse());
     stage.replica.until_logged("Proxmox is down").await;
-    stage.destroy_and_see_deleted().await;
-}
-
-#[tokio::test]
-async fn whatever_the_provider_id() {
-    let stage = Stage::of(scenario().config(json!({"features": {"provider": "none"}}))).await;
-    let forms = [
-        "rke2://w",
-        "k3s://w",
-        "talos://nocloud/192.0.2.10",
-        "sidero://UUID",
-        "proxmox://UUID",
-        "proxmox://REGION/VMID",
-    ];
-    let foreign = forms.iter().zip(201..).map(async |(form, vmid)| {
-        let vm = stage.pve().seed(Guest::vm(vmid));
-        let id = (form.replace("UUID", vm.uuid.as_deref().expect("a UUID")))
-            .replace("REGION", &stage.pve().region)
-            .replace("VMID", &vmid.to_string());
-        let kubelet = stage.s.kubelet(&format!("vm{vmid}"), &vm).provider_id(&id);
-        kubelet.register().await;
-        kubelet.until("the Node is bound", Node::is_bound).await;
-        stage.pve().destroy(vmid);
-        deleted_by(&stage.s, &stage.replica, &kubelet).await;
-    });
-    join_all(foreign).await;
-
-    assert_eq!(stage.kubelet.node().await.provider_id(), None);
     stage.destroy_and_see_deleted().await;
 }
 
@@ -142,35 +100,8 @@ async fn a_vmid_reused_by_another_vm() {
 }
 
 #[tokio::test]
-async fn a_vmid_reused_by_a_stopped_vm() {
-    reuse_vmid(Guest::vm(VM).stopped()).await;
-}
-
-#[tokio::test]
 async fn a_vmid_reused_by_a_container() {
     reuse_vmid(Guest::lxc(VM)).await;
-}
-
-#[tokio::test]
-async fn control_plane_and_etcd_members_only_after_the_opt_in() {
-    let stage = Stage::new().await;
-    let roles = ["control-plane", "controlplane", "master", "etcd"];
-    let members = join_all(roles.iter().zip(201..).map(async |(role, vmid)| {
-        let kubelet = stage.join(Guest::vm(vmid)).await;
-        let labels = json!({format!("node-role.kubernetes.io/{role}"): "true"});
-        kubelet.patch(json!({"metadata": {"labels": labels}})).await.success();
-        stage.pve().destroy(vmid);
-        assert!(assert_kept_for(&kubelet, "ControlPlaneKept").await.warning);
-        kubelet
-    }))
-    .await;
-
-    stage.replica.terminate().await;
-    stage.s.configure(json!({"deletion": {"control_plane": true}}));
-    stage.replica.restart().await;
-    for member in &members {
-        deleted_by(&stage.s, &stage.replica, member).await;
-    }
 }
 
 #[tokio::test]

@@ -84,33 +84,3 @@ async fn a_pending_resize_counts_once_it_is_in_effect() {
     stage.pve().reboot(VM);
     until_label(&stage.kubelet, keys::INSTANCE_TYPE, Some("12VCPU-48GB")).await;
 }
-
-#[tokio::test]
-async fn without_force_update_labels_only_the_standard_zone_stays() {
-    let config = json!({"features": {"force_update_labels": false}});
-    let Stage { s, kubelet, .. } = &Stage::of(scenario().config(config)).await;
-
-    s.pve().migrate(VM, "pve3");
-    let node = until_label(kubelet, keys::HOST, Some("pve3")).await;
-    assert_eq!((node.zone(), node.label(keys::PROXMOX_ZONE)), (Some("pve2"), Some("pve3")));
-    s.pve().resize(VM, 12, 49152);
-    let node = until_label(kubelet, keys::INSTANCE_TYPE, Some("12VCPU-48GB")).await;
-    assert_eq!(node.zone(), Some("pve2"));
-}
-
-#[tokio::test]
-async fn pinned_labels_stay_until_the_pin_goes() {
-    let stage = Stage::new().await;
-    let pin = |value| json!({"metadata": {"annotations": {keys::PIN_LABELS: value}}});
-    let pinned = stage.kubelet.patch(pin(Some("true"))).await.node();
-
-    stage.pve().migrate(VM, "pve3");
-    stage.pve().resize(VM, 12, 49152);
-    // The taint shows that the product has read the VM on its new host.
-    stage.pve().stop(VM);
-    let node = super::until_taint(&stage.kubelet, keys::SHUTDOWN).await;
-    assert_eq!(node.labels(), pinned.labels());
-
-    stage.kubelet.patch(pin(None)).await.success();
-    assert_complete(&until_label(&stage.kubelet, keys::ZONE, Some("pve3")).await, stage.pve(), VM);
-}

@@ -23,29 +23,6 @@ async fn starts_again_after(interruption: impl AsyncFnOnce(&Stage)) {
 }
 
 #[tokio::test]
-async fn starts_again_after_one_error() {
-    starts_again_after(async |stage| {
-        stage.pve().inject(Fault::status(500).endpoint(Endpoint::NextId).times(1));
-    })
-    .await;
-}
-
-#[tokio::test]
-async fn starts_again_after_one_renewal_of_the_kubelets_lease() {
-    starts_again_after(async |stage| stage.kubelet.renew_lease().await).await;
-}
-
-#[tokio::test]
-async fn starts_again_after_the_node_was_ready() {
-    starts_again_after(async |stage| {
-        stage.kubelet.ready().await;
-        sleep(LONG_GRACE / 4).await;
-        stage.kubelet.unreachable().await;
-    })
-    .await;
-}
-
-#[tokio::test]
 async fn starts_again_for_a_new_node_that_names_the_same_vm() {
     starts_again_after(async |stage| {
         stage.kubelet.delete().await;

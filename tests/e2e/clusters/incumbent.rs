@@ -5,7 +5,7 @@ use proxmox_simulator::{Agent, Guest};
 use serde_json::json;
 
 use super::neighbour::{Instance, renew_lease};
-use super::{assert_at_rest, until_internal_ips, until_label};
+use super::{until_at_rest, until_internal_ips, until_label};
 use crate::common::{assert_complete, scenario};
 
 const LEASE: &str = "cloud-controller-manager-proxmox";
@@ -56,7 +56,7 @@ async fn its_nodes_are_adopted_as_they_are_but_for_a_zone_that_names_the_wrong_h
     for (_, kubelet, _) in &inherited {
         kubelet.until("the Node is bound", Node::is_bound).await;
     }
-    assert_at_rest(&s, &replica).await;
+    until_at_rest(&s, &replica).await;
     let zones = [keys::BETA_ZONE, keys::ZONE, keys::PROXMOX_ZONE].map(|key| (key, Some("pve2")));
     for (vmid, kubelet, before) in &inherited {
         let after = kubelet.node().await;

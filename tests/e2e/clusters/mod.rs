@@ -13,7 +13,7 @@ mod rancher;
 
 use std::time::Duration;
 
-use harness::{Kubelet, Node, Replica, Scenario, stays};
+use harness::{Kubelet, Node, Replica, Scenario, eventually};
 use serde_json::json;
 
 use crate::common::until_label;
@@ -21,11 +21,11 @@ use crate::common::until_label;
 /// A few refreshes: long enough for a controller that wants to write to do so.
 const A_WHILE: Duration = Duration::from_secs(2);
 
-/// Asserts that the controller has come to rest. It may finish a write that is under way.
-async fn assert_at_rest(s: &Scenario, replica: &Replica) {
-    tokio::time::sleep(A_WHILE / 2).await;
-    let before = s.node_writes(replica).len();
-    stays(A_WHILE, "no Node is written", async || {
+/// Waits until the controller writes no Node for a while, which one in a fight never does.
+async fn until_at_rest(s: &Scenario, replica: &Replica) {
+    eventually("no Node is written for a while", async || {
+        let before = s.node_writes(replica).len();
+        tokio::time::sleep(A_WHILE).await;
         let writes = s.node_writes(replica).split_off(before);
         if writes.is_empty() { Ok(()) } else { Err(writes) }
     })

@@ -5,7 +5,7 @@ use proxmox_simulator::Guest;
 use serde_json::json;
 
 use super::neighbour::Instance;
-use super::{A_WHILE, assert_at_rest, initialize};
+use super::{A_WHILE, initialize, until_at_rest};
 use crate::common::{assert_labelled, scenario};
 
 const CLUSTER_API: &str = "node.cluster.x-k8s.io/uninitialized";
@@ -24,7 +24,7 @@ async fn beside_the_talos_controller_only_annotations_are_written_and_the_node_i
     s.route_webhook(replica.webhook_address()).await;
     assert!(later.register().await.is_bound());
     earlier.until("the Node is bound", |node| node.is_bound()).await;
-    assert_at_rest(&s, &replica).await;
+    until_at_rest(&s, &replica).await;
 
     for (kubelet, vmid) in [(&earlier, 101), (&later, 102)] {
         let node = kubelet.node().await;

@@ -5,7 +5,7 @@ use proxmox_simulator::Guest;
 use serde_json::json;
 
 use super::neighbour::{Instance, would_copy_a_label};
-use super::{A_WHILE, assert_at_rest};
+use super::{A_WHILE, until_at_rest};
 use crate::common::{assert_complete, scenario};
 
 const RKE2: &str = "v1.34.3+rke2r1";
@@ -45,7 +45,7 @@ async fn the_embedded_controller_gets_the_taint_and_no_label_fight() {
         })
         .await;
     assert_complete(&moved, s.pve(), 101);
-    assert_at_rest(&s, &replica).await;
+    until_at_rest(&s, &replica).await;
     let node = kubelet.node().await;
     assert_eq!(node.label(keys::BETA_ZONE), Some("pve2"));
     assert_eq!(node.addresses("InternalIP"), ["192.0.2.21"]);

@@ -82,11 +82,13 @@ async fn a_rolling_restart_replaces_both_pods() {
     let [first, second] = two_pods(&it).await;
 
     let _new = while_nodes_register(&it, Connections::Kept, async {
-        // A pod gets its signal while the Service still sends to it.
         let replace = async |old: &Pod, other: &Pod| {
-            old.process.signal("TERM");
             let new = it.spawn_pod().await;
-            it.set_endpoints(&[other]).await;
+            // A pod gets its signal while the Service still sends to it. Until that ends, nothing
+            // may wait for the API server, or the shutdown delay could run out.
+            old.process.signal("TERM");
+            tokio::time::sleep(Duration::from_millis(500)).await;
+            it.service.set_targets(vec![other.port("https")]);
             assert!(old.process.exited().await.success());
             new.until_ready().await;
             it.set_endpoints(&[other, &new]).await;

@@ -1,46 +1,56 @@
 //! Proxmox answers well, and the Node must stay all the same.
 
-use harness::keys;
+use std::time::Duration;
+
+use harness::{eventually, keys};
 use jiff::Timestamp;
-use proxmox_simulator::Fault;
+use proxmox_simulator::{Endpoint, Fault};
 use serde_json::json;
 
 use super::{
     GRACE, OTHER_UUID, Stage, VM, assert_kept, assert_kept_for, assert_no_event_repeats,
-    until_label,
+    count_events, until_asked, until_label,
 };
 use crate::common::{assert_complete, scenario};
 
-#[tokio::test]
-async fn a_kubelet_that_still_renews_its_lease() {
-    let stage = Stage::new().await;
-    let renewing = stage.kubelet.keep_renewing_lease().await;
-    stage.pve().destroy(VM);
-    assert!(assert_kept_for(&stage.kubelet, "KubeletAlive").await.warning);
-    assert_no_event_repeats(&stage.kubelet).await;
+/// No stall of the test's renewals can outlast it.
+const ENDLESS_GRACE: Duration = Duration::from_secs(3600);
 
-    drop(renewing);
+/// With the renewals over, a leader that has the usual grace deletes the Node.
+async fn see_deleted_once_silent(stage: &Stage) {
+    stage.replica.terminate().await;
+    stage.s.configure(json!({"deletion": {"grace": format!("{GRACE:?}")}}));
+    stage.replica.restart().await;
     stage.until_deleted().await;
 }
 
 #[tokio::test]
-async fn a_living_kubelet_whose_clock_is_wrong() {
-    let stage = Stage::new().await;
-    let leases = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
-    let renewing = async {
-        loop {
-            let yesterday = Timestamp::now() - jiff::SignedDuration::from_hours(24);
-            let lease = harness::lease(stage.kubelet.name(), stage.kubelet.name(), yesterday);
-            stage.s.admin().upsert(leases, &lease).await;
-            tokio::time::sleep(GRACE / 8).await;
-        }
-    };
+async fn a_kubelet_that_still_renews_its_lease() {
+    let stage = Stage::with_grace(ENDLESS_GRACE).await;
+    let renewing = stage.kubelet.keep_renewing_lease().await;
     stage.pve().destroy(VM);
-    tokio::select! {
-        () = renewing => {}
-        _ = assert_kept_for(&stage.kubelet, "KubeletAlive") => {}
-    }
-    stage.until_deleted().await;
+    assert!(stage.kubelet.until_event("KubeletAlive").await.warning);
+    // Three more checks, of two requests each.
+    until_asked(stage.pve(), Endpoint::NextId, 6).await;
+    assert_no_event_repeats(&stage.kubelet).await;
+
+    drop(renewing);
+    see_deleted_once_silent(&stage).await;
+}
+
+#[tokio::test]
+async fn a_living_kubelet_whose_clock_is_wrong() {
+    let stage = Stage::with_grace(ENDLESS_GRACE).await;
+    let leases = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
+    stage.pve().destroy(VM);
+    eventually("the product sees the renewals", async || {
+        let yesterday = Timestamp::now() - jiff::SignedDuration::from_hours(24);
+        let lease = harness::lease(stage.kubelet.name(), stage.kubelet.name(), yesterday);
+        stage.s.admin().upsert(leases, &lease).await;
+        count_events(&stage.kubelet, "KubeletAlive").await > 0
+    })
+    .await;
+    see_deleted_once_silent(&stage).await;
 }
 
 #[tokio::test]

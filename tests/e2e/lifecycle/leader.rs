@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use harness::{Kubelet, Link, Replica, Scenario, Write, eventually, keys};
+use harness::{Kubelet, Link, Replica, Scenario, Write, eventually, keys, until_in_time};
 use jiff::Timestamp;
 use proxmox_simulator::Endpoint;
 use serde_json::json;
@@ -193,13 +193,20 @@ async fn a_leader_outlasts_an_edited_or_deleted_lease_but_yields_to_another_hold
 
 #[tokio::test]
 async fn a_new_leader_starts_the_grace_again() {
-    let stage = Stage::with_long_grace().await;
-    let next = stage.s.replica().start().await;
-    stage.pve().destroy(VM);
-    stage.kubelet.until_event("DeletionPending").await;
-    sleep(LONG_GRACE / 4).await;
-    stage.replica.terminate().await;
+    until_in_time(LONG_GRACE, "the leader stops within the grace", async |grace| {
+        let stage = Stage::with_grace(grace).await;
+        let next = stage.s.replica().start().await;
+        stage.pve().destroy(VM);
+        stage.kubelet.until_event("DeletionPending").await;
+        sleep(grace / 4).await;
+        stage.replica.terminate().await;
+        if stage.kubelet.find().await.is_none() {
+            return false;
+        }
 
-    let deleted = deleted_by(&stage.s, &next, &stage.kubelet).await;
-    assert_waited(stored(&stage.s, &next, "leases")[0].at, deleted, LONG_GRACE);
+        let deleted = deleted_by(&stage.s, &next, &stage.kubelet).await;
+        assert_waited(stored(&stage.s, &next, "leases")[0].at, deleted, grace);
+        true
+    })
+    .await;
 }

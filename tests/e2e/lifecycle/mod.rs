@@ -26,8 +26,8 @@ use crate::common::{PAST_GRACE, scenario, until_label};
 const VM: u32 = 101;
 /// A scenario's `deletion.grace`.
 const GRACE: Duration = Duration::from_secs(2);
-/// Leaves a test the time to step in, even on a busy machine.
-const LONG_GRACE: Duration = Duration::from_secs(8);
+/// Usually leaves a test the time to step in. See [`harness::until_in_time`].
+const LONG_GRACE: Duration = Duration::from_secs(4);
 const OTHER_UUID: &str = "0d15ea5e-7c1b-4e0a-9f55-3b8a6d2c4e71";
 
 /// A running product, and one bound Node that is not Ready and has no Lease.
@@ -46,8 +46,8 @@ impl Stage {
         Self::on(builder.build().await).await
     }
 
-    async fn with_long_grace() -> Self {
-        Self::of(scenario().config(json!({"deletion": {"grace": format!("{LONG_GRACE:?}")}}))).await
+    async fn with_grace(grace: Duration) -> Self {
+        Self::of(scenario().config(json!({"deletion": {"grace": format!("{grace:?}")}}))).await
     }
 
     async fn on(s: Scenario) -> Self {
@@ -85,10 +85,6 @@ impl Stage {
     /// Returns when the API server got the product's request.
     async fn until_deleted(&self) -> Timestamp {
         deleted_by(&self.s, &self.replica, &self.kubelet).await
-    }
-
-    async fn until_write(&self, verb: &str, status: u64) -> Write {
-        until_write(&self.s, &self.replica, &self.kubelet, verb, status).await
     }
 }
 

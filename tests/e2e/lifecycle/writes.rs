@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use harness::{Node, keys};
+use harness::{Node, keys, until_in_time};
+use jiff::Timestamp;
 use proxmox_simulator::{Endpoint, Fault, Guest};
 use serde_json::json;
 
@@ -79,16 +80,22 @@ async fn each_change_has_one_event_even_if_it_happened_before() {
 
 #[tokio::test]
 async fn a_write_that_was_overtaken_is_refused_and_decided_again() {
-    let stage = Stage::new().await;
-    stage.pve().inject(Fault::delay(Duration::from_secs(4)).endpoint(Endpoint::Status).times(1));
-    stage.pve().stop(VM);
-    until_asked(stage.pve(), Endpoint::Status, 1).await;
-    add_label_and_taint(&stage.kubelet, "meanwhile").await;
+    until_in_time(Duration::from_secs(1), "the product's patch meets a conflict", async |delay| {
+        let stage = Stage::new().await;
+        stage.pve().inject(Fault::delay(delay).endpoint(Endpoint::Status));
+        stage.pve().stop(VM);
+        let stopped = Timestamp::now();
+        until_asked(stage.pve(), Endpoint::Status, 1).await;
+        add_label_and_taint(&stage.kubelet, "meanwhile").await;
 
-    stage.until_write("patch", 409).await;
-    assert_has_label_and_taint(&until_taint(&stage.kubelet, keys::SHUTDOWN).await, "meanwhile");
-    stage.kubelet.until_event("GuestStopped").await;
-    assert_no_event_repeats(&stage.kubelet).await;
+        let node = until_taint(&stage.kubelet, keys::SHUTDOWN).await;
+        assert_has_label_and_taint(&node, "meanwhile");
+        stage.kubelet.until_event("GuestStopped").await;
+        assert_no_event_repeats(&stage.kubelet).await;
+        let writes = stage.s.node_writes(&stage.replica);
+        writes.iter().any(|it| it.at > stopped && it.verb == "patch" && it.status == 409)
+    })
+    .await;
 }
 
 #[tokio::test]

@@ -44,9 +44,15 @@ async fn a_fault_that_lasts_is_logged_once() {
     late.register().await;
     replica.until_logged("LookupFailed").await;
 
-    let (log, asked) = (replica.log(), pve.requests().len());
+    // The HA groups are read on their own schedule, so their one line may come at any time.
+    let lines = || -> (Vec<_>, Vec<_>) {
+        replica.log().lines().map(str::to_owned).partition(|line| line.contains("the HA groups"))
+    };
+    let ((_, log), asked) = (lines(), pve.requests().len());
     eventually("it has tried again and again", async || pve.requests().len() >= asked + 8).await;
-    assert_eq!(replica.log(), log);
+    let (about_groups, others) = lines();
+    assert_eq!(others, log);
+    assert!(about_groups.len() <= 1, "{about_groups:#?}");
     pve.clear_faults();
     replica.until_logged("lists its guests again").await;
 }

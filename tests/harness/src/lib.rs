@@ -27,6 +27,7 @@
 //! | See who wrote what, and when | [`Scenario::writes`] |
 //! | Send any request, run kubectl or helm | [`Client`], [`ApiServer`] |
 //! | Wait | [`eventually`], [`stays`] |
+//! | Step in while the product waits | [`until_in_time`] |
 //! | Run another program | [`command`], [`output`], [`Process`], [`tool`] |
 //!
 //! # Isolation
@@ -81,5 +82,5 @@ pub use review::review;
 pub use scenario::Scenario;
 pub use tenancy::{Tenancy, Tenant};
 pub use tools::{binary_beside_example, repository, tool};
-pub use wait::{Outcome, PATIENCE, eventually, stays, within};
+pub use wait::{Outcome, PATIENCE, eventually, stays, until_in_time, within};
 pub use watch::Watch;

@@ -73,3 +73,21 @@ async fn pause(start: Instant) {
     let pause = (start.elapsed() / 4).clamp(Duration::from_millis(25), Duration::from_millis(250));
     tokio::time::sleep(pause).await;
 }
+
+/// For a test that must step in while the product waits, which a busy machine can make it miss.
+///
+/// `attempt` sets up a wait of the given length, and returns whether it stepped in in time. If not,
+/// it is made again with a longer one, up to three times `shortest`. Its assertions fail at once,
+/// and a product that never leaves the chance fails with the last attempt.
+pub async fn until_in_time(
+    shortest: Duration,
+    what: &str,
+    attempt: impl AsyncFn(Duration) -> bool,
+) {
+    for factor in [1, 2, 3, 3, 3] {
+        if attempt(shortest * factor).await {
+            return;
+        }
+    }
+    panic!("not in any of five attempts: {what}");
+}

@@ -6,11 +6,13 @@ use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Method;
-use serde_json::{Value, json};
+use parking_lot::Mutex;
+use serde_json::json;
 use tempfile::TempDir;
 
+use crate::audit::AuditLog;
 use crate::{
-    Authority, Client, Output, PATIENCE, Port, Process, command, output, pki, scratch, tool,
+    Authority, Client, Output, PATIENCE, Port, Process, Write, command, output, pki, scratch, tool,
     within, write_file,
 };
 
@@ -22,6 +24,7 @@ pub struct ApiServer {
     ports: [Port; 3],
     ca_pem: String,
     admin_token: String,
+    audit_log: Mutex<AuditLog>,
     folder: TempDir,
 }
 
@@ -43,7 +46,9 @@ impl ApiServer {
         let etcd = Process::spawn("etcd", etcd(folder.path(), store, peers));
         write_credentials(folder.path(), &authority, &admin_token);
         let process = Process::spawn("kube-apiserver", apiserver(folder.path(), secure, store));
-        let server = Self { process, etcd, ports, ca_pem: authority.pem(), admin_token, folder };
+        let audit_log = AuditLog::new(folder.path().join("audit.log")).into();
+        let ca_pem = authority.pem();
+        let server = Self { process, etcd, ports, ca_pem, admin_token, audit_log, folder };
         let kubeconfig = server.kubeconfig_for(server.address(), &server.admin_token);
         write_file(server.folder.path(), "kubeconfig", kubeconfig);
         server
@@ -134,7 +139,7 @@ impl ApiServer {
 
     /// A [`tool`] with the administrator's `KUBECONFIG`.
     pub fn tool(&self, name: &str) -> Command {
-        let mut command = command(tool(name));
+        let mut command = go_program(name);
         command.env("KUBECONFIG", self.kubeconfig()).env("HOME", self.folder.path());
         command
     }
@@ -153,12 +158,18 @@ impl ApiServer {
         output(command).await
     }
 
-    /// The audit records of all writes that ServiceAccounts have sent, oldest first.
-    pub fn audit_log(&self) -> Vec<Value> {
-        let log = std::fs::read_to_string(self.folder.path().join("audit.log")).unwrap_or_default();
-        // The last line may be half written.
-        log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    /// The writes that were sent with this ServiceAccount token, oldest first.
+    pub(crate) fn writes(&self, credential: &str) -> Vec<Write> {
+        self.audit_log.lock().writes(credential)
     }
+}
+
+/// Tests are short of CPU and not of memory, so it collects garbage a third as often. The
+/// benchmark, a release build, measures against the default.
+fn go_program(name: &str) -> Command {
+    let mut command = command(tool(name));
+    command.envs(cfg!(debug_assertions).then_some(("GOGC", "300")));
+    command
 }
 
 fn write_credentials(folder: &Path, authority: &Authority, admin_token: &str) {
@@ -171,7 +182,7 @@ fn write_credentials(folder: &Path, authority: &Authority, admin_token: &str) {
 }
 
 fn etcd(folder: &Path, clients: SocketAddr, peers: SocketAddr) -> Command {
-    let mut etcd = command(tool("etcd"));
+    let mut etcd = go_program("etcd");
     etcd.current_dir(folder)
         // etcd 3.4 runs on Arm only when told to.
         .envs(cfg!(target_arch = "aarch64").then_some(("ETCD_UNSUPPORTED_ARCH", "arm64")))
@@ -196,7 +207,7 @@ fn apiserver(folder: &Path, address: SocketAddr, etcd: SocketAddr) -> Command {
         }],
     });
     write_file(folder, "audit.json", audit_policy.to_string());
-    let mut apiserver = command(tool("kube-apiserver"));
+    let mut apiserver = go_program("kube-apiserver");
     apiserver
         .current_dir(folder)
         .arg(format!("--etcd-servers=http://{etcd}"))

@@ -44,6 +44,7 @@
 
 mod account;
 mod api_server;
+mod audit;
 mod builder;
 mod client;
 pub mod keys;
@@ -67,6 +68,7 @@ mod watch;
 mod webhook;
 
 pub use api_server::ApiServer;
+pub use audit::Write;
 pub use builder::ScenarioBuilder;
 pub use client::{Client, Reply};
 pub use kubelet::{Kubelet, lease, uuid};
@@ -77,7 +79,7 @@ pub use port::Port;
 pub use process::{Output, Process, command, output, output_with_input, scratch, write_file};
 pub use proxmox::Proxmox;
 pub use proxy::{Link, Proxy};
-pub use replica::{Replica, ReplicaBuilder, Write};
+pub use replica::{Replica, ReplicaBuilder};
 pub use review::review;
 pub use scenario::Scenario;
 pub use tenancy::{Tenancy, Tenant};

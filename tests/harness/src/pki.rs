@@ -48,8 +48,9 @@ impl Authority {
     }
 }
 
+/// P-256 is in assembly. rcgen's default, P-384, is in C, which a test build does not optimise.
 pub(crate) fn key() -> KeyPair {
-    KeyPair::generate().expect("a key")
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).expect("a key")
 }
 
 /// An HTTP client that trusts this CA alone and ignores proxy variables.

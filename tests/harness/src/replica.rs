@@ -5,7 +5,6 @@ use std::net::SocketAddr;
 use std::ops::Deref;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{Link, Metrics, Port, Process, Proxy, Scenario, eventually, http_client, write_file};
@@ -95,18 +94,6 @@ pub struct Replica {
     credential: String,
 }
 
-/// A write that a replica sent to the API server.
-#[derive(Clone, Debug)]
-pub struct Write {
-    pub at: Timestamp,
-    /// `create`, `update`, `patch` or `delete`.
-    pub verb: String,
-    /// Such as `nodes` (for `nodes/status` too), `leases` or `events`.
-    pub resource: String,
-    pub name: String,
-    pub status: u64,
-}
-
 impl Replica {
     /// Its `POD_NAME`, with which its identity in the Lease starts.
     pub fn name(&self) -> &str {
@@ -175,20 +162,8 @@ impl Replica {
         answer.json::<Value>().await.expect("an AdmissionReview")["response"].take()
     }
 
-    pub(crate) fn writes(&self, audit_log: &[Value]) -> Vec<Write> {
-        let is_own = |record: &&Value| {
-            record["user"]["extra"]["authentication.kubernetes.io/credential-id"][0]
-                == self.credential
-        };
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let write = |record: &Value| Write {
-            at: text(&record["requestReceivedTimestamp"]).parse().expect("a time"),
-            verb: text(&record["verb"]),
-            resource: text(&record["objectRef"]["resource"]),
-            name: text(&record["objectRef"]["name"]),
-            status: record["responseStatus"]["code"].as_u64().unwrap_or_default(),
-        };
-        audit_log.iter().filter(is_own).map(write).collect()
+    pub(crate) fn credential(&self) -> &str {
+        &self.credential
     }
 }
 

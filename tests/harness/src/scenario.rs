@@ -187,7 +187,7 @@ impl Scenario {
 
     /// Every write that the API server has had from `replica`, refused ones too, oldest first.
     pub fn writes(&self, replica: &Replica) -> Vec<Write> {
-        replica.writes(&self.api.audit_log())
+        self.api.writes(replica.credential())
     }
 
     /// Those of [`writes`](Self::writes) that went to Nodes.

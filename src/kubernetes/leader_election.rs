@@ -1,7 +1,7 @@
 //! Leader election. No clock is ever compared with another machine's.
 //!
-//! A leader stops writing 10 s after its last renewal was sent, and a write takes at most 4 s. A
-//! follower takes over only after it has itself seen the Lease unchanged for 15 s.
+//! A leader stops writing 10 s after its last renewal was sent. A follower takes over only after it
+//! has itself seen the Lease unchanged for 15 s. A write that lands later names its revision.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};

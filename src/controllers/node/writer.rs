@@ -12,8 +12,8 @@ use crate::domain::{Node, Reason};
 use crate::kubernetes::{self, Events, Leadership, PartialNode, call, call_within};
 use crate::settings::PolicySettings;
 
-/// The API server gives up after 34 s, of which other admission webhooks may take nearly all.
-const LONGEST_WRITE: Duration = Duration::from_secs(35);
+/// Other admission webhooks can make a write slow. A connection that is silent for longer is closed.
+const LONGEST_WRITE: Duration = Duration::from_secs(20);
 
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
@@ -103,7 +103,7 @@ impl Writer for ApiWriter {
     ) -> BoxFuture<'a, Result<Node, WriteError>> {
         Box::pin(async move {
             let params = PatchParams {
-                field_manager: Some(env!("CARGO_PKG_NAME").into()),
+                field_manager: Some(kubernetes::FIELD_MANAGER.into()),
                 ..Default::default()
             };
             let patch = Patch::Merge(patch);

@@ -36,6 +36,7 @@ impl Version {
 pub(crate) struct Timings {
     pub statistics_cycle: Duration,
     pub service_time: Duration,
+    pub observed_costs: bool,
     pub auth_delay: Duration,
     pub unreachable_delay: Duration,
     pub agent_timeout: Duration,
@@ -68,6 +69,7 @@ impl Default for Builder {
             timings: Timings {
                 statistics_cycle: Duration::from_secs(10),
                 service_time: Duration::ZERO,
+                observed_costs: false,
                 auth_delay: Duration::from_secs(3),
                 unreachable_delay: Duration::from_secs(3),
                 agent_timeout: Duration::from_secs(3),
@@ -121,6 +123,12 @@ impl Builder {
     /// How long a request occupies one of the contacted host's three workers (zero).
     pub fn service_time(mut self, time: Duration) -> Self {
         self.timings.service_time = time;
+        self
+    }
+
+    /// Each kind of request, and a new TLS connection, costs what it does on real daemons.
+    pub fn observed_costs(mut self) -> Self {
+        self.timings.observed_costs = true;
         self
     }
 

@@ -14,12 +14,14 @@ pub enum Power {
     Paused,
     /// `stopped` with the lock `suspended`.
     Hibernated,
+    /// A stopped VM under backup: `running` with `qmpstatus: prelaunch`; the listing says `prelaunch`.
+    Prelaunch,
 }
 
 impl Power {
     /// Whether a QEMU process exists.
     pub fn has_process(self) -> bool {
-        matches!(self, Self::Running | Self::Paused)
+        matches!(self, Self::Running | Self::Paused | Self::Prelaunch)
     }
 }
 
@@ -261,6 +263,7 @@ impl Guest {
         match self.power {
             Power::Running => "running",
             Power::Paused => "paused",
+            Power::Prelaunch => "prelaunch",
             Power::Stopped | Power::Hibernated => "stopped",
         }
     }

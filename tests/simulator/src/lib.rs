@@ -38,6 +38,7 @@ mod api;
 mod builder;
 mod certificates;
 mod control;
+mod costs;
 mod fault;
 mod guest;
 mod message;

@@ -31,6 +31,8 @@ pub enum Endpoint {
     NextId,
     /// `/cluster/ha/groups`
     HaGroups,
+    /// `/cluster/ha/resources`
+    HaResources,
     /// `/cluster/ha/rules`
     HaRules,
     /// `/nodes/HOST/status`
@@ -143,6 +145,7 @@ fn endpoint(method: &Method, parts: &[&str]) -> Endpoint {
         ["cluster", "resources"] => Endpoint::Resources,
         ["cluster", "nextid"] => Endpoint::NextId,
         ["cluster", "ha", "groups"] => Endpoint::HaGroups,
+        ["cluster", "ha", "resources"] => Endpoint::HaResources,
         ["cluster", "ha", "rules"] => Endpoint::HaRules,
         ["nodes", _, "status"] => Endpoint::HostStatus,
         ["nodes", _, "qemu" | "lxc"] => Endpoint::HostGuests,

@@ -1,12 +1,14 @@
 //! A cluster behind HTTPS on loopback, one port for each host.
 
-use std::io;
+use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use http::header::{self, HeaderValue};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
@@ -23,10 +25,11 @@ use tokio_rustls::TlsAcceptor;
 use crate::certificates::Authority;
 use crate::message::BASE_PATH;
 use crate::port::Port;
-use crate::{Certificate, Reply, Request, Simulator, Version};
+use crate::{Certificate, Reply, Request, Simulator, Version, costs};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 const REQUESTS_PER_CONNECTION: usize = 100;
+const LEAST_TO_COMPRESS: usize = 1024;
 const BODY_LIMIT: usize = 64 * 1024;
 
 type Error = Box<dyn std::error::Error + Send + Sync>;
@@ -34,12 +37,13 @@ type Error = Box<dyn std::error::Error + Send + Sync>;
 /// Serves a [`Simulator`] on the current Tokio runtime until it is dropped.
 ///
 /// Like pveproxy it speaks HTTP/1.1 only, and closes a connection after any status from 400 up,
-/// after 100 requests, and after 5 s of idling.
+/// after 100 requests, and after 5 s of idling. On request it compresses a body over 1 KiB.
 pub struct Server {
     simulator: Simulator,
     ca_pem: String,
     ports: Vec<Arc<Port>>,
     connections: Arc<AtomicUsize>,
+    compressed: Arc<AtomicUsize>,
     _listeners: JoinSet<()>,
 }
 
@@ -51,17 +55,23 @@ impl Server {
     pub async fn start_with(simulator: &Simulator, certificate: Certificate) -> io::Result<Self> {
         let authority = Authority::generate("Proxmox Virtual Environment")?;
         let connections = Arc::new(AtomicUsize::new(0));
+        let compressed = Arc::new(AtomicUsize::new(0));
         let (mut ports, mut listeners) = (Vec::new(), JoinSet::new());
         for (index, name) in simulator.hosts().into_iter().enumerate() {
             let port = Arc::new(Port::reserve(index)?);
             let tls = authority.server_config(&name, certificate)?.into();
-            let host = Arc::new(Host { simulator: simulator.clone(), name, tls });
+            let host = Arc::new(Host {
+                simulator: simulator.clone(),
+                name,
+                tls,
+                compressed: compressed.clone(),
+            });
             listeners.spawn(host.listen(port.clone(), connections.clone()));
             ports.push(port);
         }
         simulator.change(|state| state.ports.extend(ports.iter().map(Arc::downgrade)));
         let (simulator, ca_pem) = (simulator.clone(), authority.pem());
-        Ok(Self { simulator, ca_pem, ports, connections, _listeners: listeners })
+        Ok(Self { simulator, ca_pem, ports, connections, compressed, _listeners: listeners })
     }
 
     pub fn simulator(&self) -> &Simulator {
@@ -91,6 +101,11 @@ impl Server {
     pub fn connections(&self) -> usize {
         self.connections.load(Ordering::Relaxed)
     }
+
+    /// How many replies were sent with gzip so far.
+    pub fn compressed(&self) -> usize {
+        self.compressed.load(Ordering::Relaxed)
+    }
 }
 
 impl Drop for Server {
@@ -107,6 +122,7 @@ struct Host {
     simulator: Simulator,
     name: String,
     tls: TlsAcceptor,
+    compressed: Arc<AtomicUsize>,
 }
 
 impl Host {
@@ -125,6 +141,9 @@ impl Host {
 
     async fn serve(self: Arc<Self>, stream: TcpStream) -> Result<(), Error> {
         stream.set_nodelay(true)?;
+        if self.simulator.state().timings.observed_costs {
+            tokio::time::sleep(costs::HANDSHAKE).await;
+        }
         let mut stream = tokio::time::timeout(IDLE_TIMEOUT, self.tls.accept(stream)).await??;
         let (served, bodiless) = (AtomicUsize::new(0), Mutex::new(None));
         let service = service_fn(|request| {
@@ -175,7 +194,16 @@ impl Host {
             *bodiless.lock() = Some(reply);
             return Err("the reply has no body".into());
         }
-        response(reply, last)
+        let takes_gzip = text(header::ACCEPT_ENCODING).is_some_and(|it| it.contains("gzip"));
+        if !takes_gzip || reply.body.len() <= LEAST_TO_COMPRESS {
+            return response(reply, last);
+        }
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+        encoder.write_all(&reply.body)?;
+        self.compressed.fetch_add(1, Ordering::Relaxed);
+        let mut response = response(Reply { body: encoder.finish()?.into(), ..reply }, last)?;
+        response.headers_mut().insert(header::CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+        Ok(response)
     }
 }
 

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep_until};
 use crate::fault::{Effect, typical_reply};
 use crate::route::Route;
 use crate::state::State;
-use crate::{Builder, Failure, Logged, Reply, Request, api};
+use crate::{Builder, Failure, Logged, Reply, Request, api, costs};
 
 /// One Proxmox VE cluster. Clones are handles on the same cluster.
 #[derive(Clone)]
@@ -89,7 +89,11 @@ impl Simulator {
         }
         let served = {
             let mut state = self.state();
-            let time = state.timings.service_time;
+            let mut time = state.timings.service_time;
+            if state.timings.observed_costs {
+                let is_forwarded = route.target.is_some_and(|it| it != state.hosts[via].name);
+                time += costs::of(route.endpoint, is_forwarded, state.live.guests.len());
+            }
             state.hosts[via].pveproxy.occupy(time)
         };
         wait_until(served).await;

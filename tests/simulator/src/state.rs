@@ -31,6 +31,8 @@ pub(crate) struct Placement {
     pub nodes: String,
     pub resources: Vec<u32>,
     pub disabled: bool,
+    /// `nodes` are the hosts to avoid.
+    pub negative: bool,
 }
 
 /// The cluster filesystem.

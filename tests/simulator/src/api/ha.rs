@@ -1,5 +1,7 @@
 //! HA groups, and the rules that replace them in PVE 9.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::Call;
@@ -47,12 +49,28 @@ pub(super) fn groups(call: &Call) -> Result<Reply, ApiError> {
     Ok(Reply::ok(rows.collect::<Vec<_>>()))
 }
 
+fn sid(call: &Call, vmid: u32) -> String {
+    let is_container = call.files.guests.get(&vmid).is_some_and(|guest| guest.lxc);
+    format!("{}:{vmid}", if is_container { "ct" } else { "vm" })
+}
+
+pub(super) fn resources(call: &Call) -> Result<Reply, ApiError> {
+    let rows = call.files.ha_resources().collect::<BTreeSet<_>>().into_iter().map(|vmid| {
+        let sid = sid(call, vmid);
+        let mut row =
+            json!({ "sid": sid, "type": sid[..2], "state": "started", "digest": hex_digest(&sid) });
+        let mut groups = call.files.ha_groups.iter();
+        if let Some((name, _)) = groups.find(|(_, group)| group.resources.contains(&vmid)) {
+            row["group"] = name.as_str().into();
+        }
+        row
+    });
+    Ok(Reply::ok(rows.collect::<Vec<_>>()))
+}
+
 pub(super) fn rules(call: &Call) -> Result<Reply, ApiError> {
     let rule = |name: &str, kind: &str, vmids: &[u32]| {
-        let resources = vmids.iter().map(|vmid| match call.files.guests.get(vmid) {
-            Some(guest) if guest.lxc => format!("ct:{vmid}"),
-            _ => format!("vm:{vmid}"),
-        });
+        let resources = vmids.iter().map(|vmid| sid(call, *vmid));
         let resources = resources.collect::<Vec<_>>().join(",");
         json!({ "rule": name, "type": kind, "resources": resources, "digest": hex_digest(name) })
     };
@@ -63,6 +81,16 @@ pub(super) fn rules(call: &Call) -> Result<Reply, ApiError> {
         row["strict"] = 0.into();
         if placement.disabled {
             row["disable"] = 1.into();
+        }
+        if placement.negative {
+            row["affinity"] = "negative".into();
+        }
+        let rules_of = |vmid| {
+            let enabled = call.files.ha_rules.values().filter(|rule| !rule.disabled);
+            enabled.filter(|rule| rule.resources.contains(vmid)).count()
+        };
+        if !placement.disabled && placement.resources.iter().any(|vmid| rules_of(vmid) > 1) {
+            row["errors"] = json!({ "resources": "a resource is in two node affinity rules" });
         }
         rows.push(row);
     }

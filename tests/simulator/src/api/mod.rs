@@ -113,6 +113,7 @@ fn dispatch(
         Endpoint::Resources => resources::list,
         Endpoint::NextId => resources::next_id,
         Endpoint::HaGroups => ha::groups,
+        Endpoint::HaResources => ha::resources,
         Endpoint::HaRules if state.version >= Version::Pve9 => ha::rules,
         Endpoint::HostStatus => cluster::host_status,
         Endpoint::HostGuests => guest::list,
@@ -155,6 +156,7 @@ fn check_permission(version: Version, caller: &Caller, route: &Route) -> Result<
         | Endpoint::HaStatus
         | Endpoint::CorosyncNodes
         | Endpoint::HaGroups
+        | Endpoint::HaResources
         | Endpoint::HaRules => caller.require(Privilege::SysAudit, "/"),
         Endpoint::HostStatus => {
             caller.require(Privilege::SysAudit, &format!("/nodes/{}", route.target.unwrap_or("")))

@@ -16,7 +16,7 @@ fn reachable_agent(call: &Call) -> Result<(Agent, Vec<Interface>), ApiError> {
     }
     match guest.power {
         Power::Running => Ok((guest.agent, interfaces(guest))),
-        Power::Paused => Ok((Agent::NotRunning, Vec::new())),
+        Power::Paused | Power::Prelaunch => Ok((Agent::NotRunning, Vec::new())),
         _ => Err(ApiError::new(500, format!("VM {} is not running", guest.vmid))),
     }
 }

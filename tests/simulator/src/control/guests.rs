@@ -83,7 +83,7 @@ impl Simulator {
             match guest.power {
                 Power::Stopped => guest.apply_pending(),
                 Power::Hibernated => guest.lock = None,
-                Power::Running | Power::Paused => {}
+                Power::Running | Power::Paused | Power::Prelaunch => {}
             }
             if !guest.power.has_process() {
                 guest.reset_uptime();
@@ -109,6 +109,27 @@ impl Simulator {
         self.edit(vmid, |guest| {
             guest.power = Power::Hibernated;
             guest.lock = Some("suspended".into());
+        });
+    }
+
+    /// Takes the lock `backup`, until [`Self::end_backup`]. For a stopped VM it starts a QEMU
+    /// process in which the guest runs no code.
+    pub fn begin_backup(&self, vmid: u32) {
+        self.edit(vmid, |guest| {
+            guest.lock = Some("backup".into());
+            if guest.power == Power::Stopped && !guest.lxc {
+                guest.power = Power::Prelaunch;
+                guest.reset_uptime();
+            }
+        });
+    }
+
+    pub fn end_backup(&self, vmid: u32) {
+        self.edit(vmid, |guest| {
+            guest.lock.take_if(|lock| lock == "backup");
+            if guest.power == Power::Prelaunch {
+                guest.power = Power::Stopped;
+            }
         });
     }
 

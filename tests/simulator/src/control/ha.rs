@@ -13,6 +13,12 @@ impl Simulator {
         self.change(|state| state.live.ha_rules.insert(name.into(), placement(nodes, resources)));
     }
 
+    /// The same with `affinity: negative`, so that `nodes` are the hosts to avoid.
+    pub fn set_negative_ha_rule(&self, name: &str, nodes: &str, resources: &[u32]) {
+        let rule = Placement { negative: true, ..placement(nodes, resources) };
+        self.change(|state| state.live.ha_rules.insert(name.into(), rule));
+    }
+
     /// Adds or replaces a resource-affinity rule, which has no `nodes`.
     pub fn set_ha_resource_rule(&self, name: &str, resources: &[u32]) {
         self.change(|state| state.live.ha_affinities.insert(name.into(), resources.into()));
@@ -50,5 +56,5 @@ impl Simulator {
 }
 
 fn placement(nodes: &str, resources: &[u32]) -> Placement {
-    Placement { nodes: nodes.into(), resources: resources.into(), disabled: false }
+    Placement { nodes: nodes.into(), resources: resources.into(), disabled: false, negative: false }
 }

@@ -165,6 +165,20 @@ async fn paused_looks_running_and_hibernated_looks_stopped() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_stopped_vm_looks_running_while_it_is_backed_up() {
+    let pve = lab();
+    pve.stop(101);
+    pve.begin_backup(101);
+    pve.publish_statistics();
+    let status = data(&pve, STATUS).await;
+    let shown = [&status["status"], &status["qmpstatus"], &status["lock"]];
+    assert_eq!(shown, ["running", "prelaunch", "backup"]);
+    assert_eq!(row(&pve, 101).await["status"], "prelaunch");
+    pve.end_backup(101);
+    assert_eq!(data(&pve, STATUS).await["status"], "stopped");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_container_has_its_own_paths_and_keys() {
     let pve = lab();
     pve.seed(Guest::lxc(200).name("edge").addresses(&["192.0.2.30/24"]));

@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout_at};
 use crate::config::Config;
 use crate::domain::{Fact, Node, SearchResult};
 use crate::inventory::{Inventory, Priority, Query, Sequence};
-use crate::kubernetes::{ApiLeases, LeaseName, Leases, NodeStore};
+use crate::kubernetes::{ApiReader, LeaseName, NodeStore, Reader};
 use crate::metrics::Metrics;
 use crate::policy::{Clock, Decision, Facts, Input, Need, Observed, Step, Trigger, decide};
 use crate::settings::{EnabledControllers, PolicySettings};
@@ -20,7 +20,7 @@ pub struct Evaluator {
     pub policy: Arc<PolicySettings>,
     pub inventory: Inventory,
     pub nodes: NodeStore,
-    pub leases: Arc<dyn Leases>,
+    pub reader: Arc<dyn Reader>,
 }
 
 /// One evaluation's side of the reads.
@@ -41,16 +41,16 @@ impl Evaluator {
         own_lease: Option<LeaseName>,
         client: &Client,
         metrics: &Metrics,
-    ) -> anyhow::Result<(Self, Arc<ApiLeases>)> {
+    ) -> anyhow::Result<(Self, Arc<ApiReader>)> {
         let keep_for = config.settings.intervals().lease_cache;
-        let leases = Arc::new(ApiLeases::new(client.clone(), own_lease, keep_for));
+        let reader = Arc::new(ApiReader::new(client.clone(), own_lease, keep_for));
         let evaluator = Self {
             inventory: Inventory::connect(config, metrics)?,
             policy: Arc::new(controllers.with(config.settings.clone())),
             nodes: NodeStore::new(metrics.clone()),
-            leases: leases.clone(),
+            reader: reader.clone(),
         };
-        Ok((evaluator, leases))
+        Ok((evaluator, reader))
     }
 
     /// Whatever is not read by `deadline` counts as unknown.
@@ -133,12 +133,20 @@ impl Evaluator {
                 let fact = self.inventory.cluster(&id.region)?.interfaces(id.vmid).await;
                 facts.lock().agents.insert(id.clone(), fact);
             }
+            Need::SeesAll(region) => {
+                let fact = self.inventory.cluster(region)?.sees_all().await;
+                facts.lock().sees_all.insert(region.clone(), fact);
+            }
+            Need::CsiDriver => {
+                let fact = self.reader.has_csi_driver(&node.name).await;
+                facts.lock().csi_driver = Some(fact);
+            }
             Need::KubeletLease => {
-                let fact = self.leases.of_kubelet(&node.name).await;
+                let fact = self.reader.kubelet_lease(&node.name).await;
                 facts.lock().kubelet_lease = Some(fact);
             }
             Need::OtherControllers => {
-                let fact = self.leases.of_other_controllers().await;
+                let fact = self.reader.other_controllers().await;
                 facts.lock().other_controllers = Some(fact);
             }
         }
@@ -159,6 +167,8 @@ impl Evaluator {
             Need::Power(id) => facts.power.extend([(id, late())]),
             Need::VmidUse(id) => facts.vmid_uses.extend([(id, late())]),
             Need::Agent(id) => facts.agents.extend([(id, late())]),
+            Need::SeesAll(region) => facts.sees_all.extend([(region, late())]),
+            Need::CsiDriver => facts.csi_driver = Some(late()),
             Need::KubeletLease => facts.kubelet_lease = Some(late()),
             Need::OtherControllers => facts.other_controllers = Some(late()),
         }

@@ -1,6 +1,6 @@
 # Generated from the chart by scripts/manifests.sh. Do not edit.
 ---
-# Nodes, and their addresses through nodes/status.
+# Nodes, their addresses through nodes/status, and whether the CSI plugin runs on them.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -27,6 +27,12 @@ rules:
     - nodes/status
     verbs:
     - patch
+  - apiGroups:
+    - storage.k8s.io
+    resources:
+    - csinodes
+    verbs:
+    - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -5,6 +5,10 @@ config:
   #   url: https://pve1.example.com:8006
   #   token_id: kubernetes@pve!nodes
   #   token_secret: 00000000-0000-0000-0000-000000000000
+  # features:
+  #   network:
+  #     # For guests with several networks: the one that the Nodes talk on.
+  #     internal_ip_cidrs: 192.0.2.0/24
 
 # Your own Secret with the configuration file, instead of `config`. Restart the pods after you change it.
 existingConfigSecret: ""

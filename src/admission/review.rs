@@ -117,8 +117,8 @@ fn as_it_would_be_stored(sent: Node, old: Option<Node>, through_status: bool) ->
     let Some(old) = old else { return Node { created: None, ..sent } };
     let Node { labels, annotations, .. } = sent;
     if through_status {
-        let Node { system_uuid, rancher_kubelet, ready, addresses, .. } = sent;
-        Node { labels, annotations, system_uuid, rancher_kubelet, ready, addresses, ..old }
+        let Node { system_uuid, boot_id, rancher_kubelet, ready, addresses, .. } = sent;
+        Node { labels, annotations, system_uuid, boot_id, rancher_kubelet, ready, addresses, ..old }
     } else {
         Node { labels, annotations, provider_id: sent.provider_id, taints: sent.taints, ..old }
     }

@@ -7,7 +7,9 @@ use wildmatch::WildMatch;
 use super::cidr::{self, CidrEntry};
 use super::section::UnknownKeys::{Refuse, Warn};
 use super::section::{Field, Section};
-use crate::settings::{Features, Network, NetworkMode, ProviderForm, Selector, Settings};
+use crate::settings::{
+    Features, MismatchTaint, Network, NetworkMode, ProviderForm, Selector, Settings,
+};
 
 /// Two of the kubelet's Lease renewals.
 const SHORTEST_SAFE_GRACE: Duration = Duration::from_secs(20);
@@ -19,6 +21,11 @@ pub const PROVIDERS: &[(&str, ProviderForm)] = &[
 ];
 pub const MODES: &[(&str, NetworkMode)] =
     &[("default", NetworkMode::Default), ("qemu", NetworkMode::Qemu), ("auto", NetworkMode::Auto)];
+const MISMATCH_TAINTS: &[(&str, MismatchTaint)] = &[
+    ("auto", MismatchTaint::Auto),
+    ("always", MismatchTaint::Always),
+    ("never", MismatchTaint::Never),
+];
 
 pub fn read(root: &mut Section) -> Settings {
     let mut settings = Settings::default();
@@ -42,6 +49,8 @@ pub fn read(root: &mut Section) -> Settings {
         section.set("handover_grace", &mut taints.handover_grace, Field::duration);
         let after = &mut taints.out_of_service_after;
         section.set("out_of_service_after", after, Field::duration_or_never);
+        let mismatch = &mut taints.provider_id_mismatch;
+        section.set("provider_id_mismatch", mismatch, |field| field.choice(MISMATCH_TAINTS));
     });
     root.within("unmatched", Refuse, |section| {
         let after = &mut unmatched.release_taint_after;
@@ -90,6 +99,10 @@ fn read_network<'a>(features: &mut Section<'a>, network: &mut Network) {
         for CidrEntry { network: range, excluded } in either(key).iter().flat_map(cidr_entries) {
             if excluded { network.excluded.push(range) } else { wanted.push(range) }
         }
+    }
+    for entry in either("internal_ip_cidrs").iter().flat_map(cidr_entries) {
+        let list = if entry.excluded { &mut network.not_internal } else { &mut network.internal };
+        list.push(entry.network);
     }
     if let Some(disabled) = either("ipv6_support_disabled").and_then(|field| field.flag()) {
         network.ipv6_disabled = disabled;

@@ -3,7 +3,9 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use crate::domain::Health;
+use parking_lot::Mutex;
+
+use crate::domain::{Health, Scan};
 use crate::evaluate::Evaluator;
 use crate::kubernetes::{Candidate, Unfit};
 
@@ -14,21 +16,30 @@ pub struct Fitness {
     evaluator: Evaluator,
     /// A scan that resumes after an outage must not take a replica out of the Service, or off the Lease.
     has_scanned: AtomicBool,
-    follows_fit_leader: AtomicBool,
+    /// `None` until the Lease is seen.
+    follows_fit_leader: Mutex<Option<bool>>,
 }
 
 impl Fitness {
     pub fn new(evaluator: Evaluator) -> Self {
-        Self { evaluator, has_scanned: false.into(), follows_fit_leader: false.into() }
+        Self { evaluator, has_scanned: false.into(), follows_fit_leader: None.into() }
     }
 
     pub fn is_in_first_scan(&self) -> bool {
-        let is_scanned = self.evaluator.inventory.snapshot().clusters.values().all(|it| it.scanned);
+        let is_scanned =
+            self.evaluator.inventory.snapshot().clusters.values().all(|it| it.scan == Scan::Done);
         !self.has_scanned.fetch_or(is_scanned, Ordering::Relaxed) && !is_scanned
     }
 
     pub fn has_fit_peer(&self) -> bool {
-        self.follows_fit_leader.load(Ordering::Relaxed)
+        *self.follows_fit_leader.lock() == Some(true)
+    }
+
+    /// Whether it can admit a Node that is named like its guest, and no better replica is known.
+    pub fn is_the_best_at_hand(&self) -> bool {
+        let snapshot = self.evaluator.inventory.snapshot();
+        *self.follows_fit_leader.lock() == Some(false)
+            && snapshot.clusters.values().all(|it| it.scan > Scan::Nameless)
     }
 }
 
@@ -56,6 +67,6 @@ impl Candidate for Fitness {
     }
 
     fn follows_fit_leader(&self, follows: bool) {
-        self.follows_fit_leader.store(follows, Ordering::Relaxed);
+        *self.follows_fit_leader.lock() = Some(follows);
     }
 }

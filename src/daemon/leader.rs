@@ -12,7 +12,7 @@ use crate::controllers::node::{ApiWriter, Controller};
 use crate::domain::Fact;
 use crate::evaluate::Evaluator;
 use crate::kubernetes::{
-    ApiLeases, Ending, Events, LIVE_LEASE, LeaderElector, LeaseName, PROXMOX_CCM_LEASE,
+    ApiReader, Ending, Events, LIVE_LEASE, LeaderElector, LeaseName, PROXMOX_CCM_LEASE,
 };
 use crate::metrics::Metrics;
 use crate::settings::PolicySettings;
@@ -83,13 +83,13 @@ fn identity() -> String {
 }
 
 pub async fn warn_of_proxmox_ccm(
-    leases: Arc<ApiLeases>,
+    reader: Arc<ApiReader>,
     policy: Arc<PolicySettings>,
     metrics: Metrics,
 ) {
     let mut was_running = false;
     loop {
-        if let Fact::Live(controllers) = leases.controllers().await {
+        if let Fact::Live(controllers) = reader.controllers().await {
             let is_running = controllers
                 .iter()
                 .any(|(name, age)| name == PROXMOX_CCM_LEASE && *age < LIVE_LEASE);

@@ -24,7 +24,7 @@ use probes::Probes;
 use crate::admission::{self, Webhook};
 use crate::config::Config;
 use crate::evaluate::Evaluator;
-use crate::kubernetes::{self, ApiLeases, LeaseName};
+use crate::kubernetes::{self, ApiReader, LeaseName};
 use crate::metrics::Metrics;
 use crate::server::{Listen, Shutdown, reserve_files, serve};
 use crate::settings::EnabledControllers;
@@ -69,7 +69,7 @@ pub struct Daemon {
     server: String,
     lease: LeaseName,
     evaluator: Evaluator,
-    leases: Arc<ApiLeases>,
+    reader: Arc<ApiReader>,
     metrics: Metrics,
 }
 
@@ -95,19 +95,19 @@ impl Daemon {
         let metrics = Metrics::default();
         let namespace = options.namespace.clone().unwrap_or_else(default_namespace);
         let lease = LeaseName { namespace, name: options.lease_name.clone() };
-        let (evaluator, leases) = Evaluator::connect(
+        let (evaluator, reader) = Evaluator::connect(
             config,
             options.controllers,
             Some(lease.clone()),
             &client,
             &metrics,
         )?;
-        Ok(Self { options, client, server, lease, evaluator, leases, metrics })
+        Ok(Self { options, client, server, lease, evaluator, reader, metrics })
     }
 
     /// Returns after SIGTERM or SIGINT.
     pub async fn run(self) -> anyhow::Result<()> {
-        let Self { options, client, server, lease, evaluator, leases, metrics } = self;
+        let Self { options, client, server, lease, evaluator, reader, metrics } = self;
         reserve_files();
         let mut terminate = signal(SignalKind::terminate()).context("cannot listen for SIGTERM")?;
         let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for SIGINT")?;
@@ -141,7 +141,7 @@ impl Daemon {
         watch_nodes_and_guests(&mut tasks, &evaluator, &client);
         tasks.spawn(
             "the check for proxmox-cloud-controller-manager",
-            leader::warn_of_proxmox_ccm(leases, evaluator.policy.clone(), metrics.clone()),
+            leader::warn_of_proxmox_ccm(reader, evaluator.policy.clone(), metrics.clone()),
         );
 
         // These two end by themselves, but only in a shutdown.

@@ -7,10 +7,10 @@ use kube::{Api, Client};
 
 use super::finding::Finding;
 use super::{Site, rbac};
-use crate::domain::Fact;
+use crate::domain::{Fact, LeaseHolder};
 use crate::installation::Installation;
 use crate::kubernetes::{
-    ApiLeases, LIVE_LEASE, LeaseName, PROXMOX_CCM_LEASE, call, holder, last_renewal,
+    ApiReader, LIVE_LEASE, LeaseName, PROXMOX_CCM_LEASE, call, holder, last_renewal,
 };
 
 pub async fn check(site: &Site) -> Vec<Finding> {
@@ -84,13 +84,17 @@ async fn leader(client: &Client, installation: &Installation) -> Finding {
 
 async fn other_controllers(client: &Client, installation: Option<&Installation>) -> Vec<Finding> {
     let own = installation.map(Installation::lease);
-    let leases = match ApiLeases::new(client.clone(), own, Duration::ZERO).controllers().await {
+    let leases = match ApiReader::new(client.clone(), own, Duration::ZERO).controllers().await {
         Fact::Live(leases) => leases,
         Fact::Unknown(why) => {
             return vec![Finding::skip("controllers", format!("not checked: {why}"))];
         }
     };
     let finding = |(name, age): &(String, Duration)| match name.as_str() {
+        _ if LeaseHolder::of(name) == LeaseHolder::Embedded => Finding::ok(
+            "controllers",
+            format!("the Lease {name} holds up no Node; each says whether that controller is on"),
+        ),
         _ if *age >= LIVE_LEASE => Finding::warn(
             "controllers",
             format!(
@@ -106,13 +110,19 @@ async fn other_controllers(client: &Client, installation: Option<&Installation>)
             "uninstall it; Nodes keep their labels and providerIDs",
         )
         .fatal_if(installation.is_some()),
+        _ if LeaseHolder::of(name) == LeaseHolder::Talos => Finding::ok(
+            "controllers",
+            format!(
+                "Talos holds the Lease {name}; new Nodes wait for it only for taints.handover_grace"
+            ),
+        ),
         _ => Finding::warn(
             "controllers",
             format!(
                 "another cloud controller holds the Lease {name}, so new Nodes wait for it for taints.handover_grace"
             ),
-            "turn it off if it only stands in for a provider (k3s: --disable-cloud-controller; \
-             RKE2: cloud-provider-name: external). If it serves other Nodes, keep it",
+            "keep it if it serves other Nodes, and label bare metal proxmox-node-webhook/bare-metal=true. \
+             Otherwise turn it off",
         ),
     };
     match leases.as_slice() {

@@ -56,9 +56,12 @@ pub async fn check(cluster: &ClusterConfig, settings: &Settings) -> Outcome {
         Err(error) => findings.push(Finding::skip("privileges", format!("not checked: {error}"))),
     }
     let listing = endpoint.guests().await;
-    outcome.lists_guests = listing.as_ref().is_ok_and(|rows| !rows.is_empty());
+    outcome.lists_guests = match &listing {
+        Ok(rows) => !rows.is_empty() || endpoint.sees_all().await.unwrap_or(false),
+        Err(_) => false,
+    };
     findings.push(match listing {
-        Ok(rows) if rows.is_empty() => Finding::fail(
+        Ok(_) if !outcome.lists_guests => Finding::fail(
             "guests",
             format!("{account} sees no guest, so no Node can be matched"),
             "grant VM.Audit. A token with privilege separation has only what both it and its user have",

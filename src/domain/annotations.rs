@@ -5,11 +5,14 @@ use std::collections::BTreeSet;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
-use super::{Address, GuestId, Node, Region, Uuid, keys};
+use super::{Address, GuestConfig, GuestId, Node, Region, StaticIps, Uuid, keys};
 
 const BINDING: Format = Format { key: keys::BINDING, version: 1 };
 const OWNED: Format = Format { key: keys::OWNED, version: 1 };
 const OWNED_ADDRESSES: Format = Format { key: keys::OWNED_ADDRESSES, version: 1 };
+const LAST_SEEN: Format = Format { key: keys::LAST_SEEN, version: 1 };
+const APPLIED_IPCONFIG: Format = Format { key: keys::APPLIED_IPCONFIG, version: 1 };
+const HA_RULE: Format = Format { key: keys::HA_RULE, version: 1 };
 
 struct Format {
     key: &'static str,
@@ -42,7 +45,7 @@ impl Format {
 pub fn from_later_release(node: &Node) -> bool {
     let is_later =
         |it: &Format| it.parse::<IgnoredAny>(node).is_some_and(|read| read.version > it.version);
-    [BINDING, OWNED, OWNED_ADDRESSES].iter().any(is_later)
+    [BINDING, OWNED, OWNED_ADDRESSES, LAST_SEEN, APPLIED_IPCONFIG, HA_RULE].iter().any(is_later)
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -90,6 +93,47 @@ impl Node {
     }
 }
 
+/// The bound guest, as it was when the kubelet was last seen to run in it.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct LastSeen {
+    region: Region,
+    vmid: u32,
+    #[serde(rename = "bootID", skip_serializing_if = "Option::is_none")]
+    boot_id: Option<String>,
+    /// With `mac`, it tells a guest that has no UUID from the next one under its VMID.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mac: Option<Box<str>>,
+}
+
+impl LastSeen {
+    pub fn now(node: &Node, id: &GuestId, config: &GuestConfig) -> Self {
+        let GuestId { region, vmid } = id.clone();
+        let name = config.name.as_ref().map(|name| name.chars().take(253).collect());
+        Self {
+            region,
+            vmid,
+            boot_id: node.boot_id.clone(),
+            name,
+            mac: config.macs.first().cloned(),
+        }
+    }
+
+    /// `None` also if it is of another guest: an earlier release moves the binding without it.
+    pub fn of(node: &Node, id: &GuestId) -> Option<Self> {
+        LAST_SEEN.read(node).filter(|it: &Self| (&it.region, it.vmid) == (&id.region, id.vmid))
+    }
+
+    pub fn has_booted_since(&self, node: &Node) -> bool {
+        self.boot_id.as_ref().zip(node.boot_id.as_ref()).is_some_and(|(last, now)| last != now)
+    }
+
+    pub fn encode(&self) -> String {
+        LAST_SEEN.write(self)
+    }
+}
+
 /// The keys that we set, and may therefore change and remove.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -127,6 +171,44 @@ impl OwnedAddresses {
 
     pub fn encode(&self) -> String {
         OWNED_ADDRESSES.write(self)
+    }
+}
+
+/// The static addresses that a guest started with, and the run of it in which we last saw that.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct AppliedIpconfig {
+    pub addresses: StaticIps,
+    #[serde(rename = "bootID", default, skip_serializing_if = "Option::is_none")]
+    pub boot_id: Option<String>,
+    pub host: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started: Option<u64>,
+}
+
+impl AppliedIpconfig {
+    pub fn of(node: &Node) -> Option<Self> {
+        APPLIED_IPCONFIG.read(node)
+    }
+
+    pub fn encode(&self) -> String {
+        APPLIED_IPCONFIG.write(self)
+    }
+}
+
+/// The HA rule or group that covered the guest when its zone was last decided.
+#[derive(Serialize, Deserialize)]
+pub struct CoveringRule {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+impl CoveringRule {
+    pub fn of(node: &Node) -> Option<Self> {
+        HA_RULE.read(node)
+    }
+
+    pub fn encode(&self) -> String {
+        HA_RULE.write(self)
     }
 }
 

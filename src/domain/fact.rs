@@ -1,9 +1,10 @@
 //! What a live read can tell.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
+
+use ipnet::IpNet;
 
 use super::{GuestConfig, Kind, Region};
 
@@ -36,11 +37,13 @@ pub enum Power {
     Running,
     Paused,
     Hibernated,
+    /// QEMU was started paused and has run no code, as for the backup of a stopped VM.
+    Prelaunch,
     Stopped,
 }
 
 impl Power {
-    /// Whether a process runs for the guest.
+    /// Whether the guest has booted, and not been switched off since.
     pub fn is_on(self) -> bool {
         matches!(self, Self::Running | Self::Paused)
     }
@@ -56,9 +59,13 @@ pub enum VmidUse {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Interface {
+    pub name: String,
     /// In lower case.
     pub mac: String,
-    pub addresses: Vec<IpAddr>,
+    /// Each with the length of its subnet's prefix.
+    pub addresses: Vec<IpNet>,
+    /// Before PVE 9, a container shows only the last address of each family.
+    pub is_partial: bool,
 }
 
 /// The last renewal of a kubelet's Lease.

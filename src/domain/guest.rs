@@ -9,6 +9,8 @@ use serde::Serialize;
 use super::{Node, Uuid};
 
 pub type Region = Arc<str>;
+/// The static addresses of each NIC that has any, in the order of the NICs.
+pub type StaticIps = Box<[Box<[IpAddr]>]>;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct GuestId {
@@ -39,6 +41,19 @@ pub enum ListedStatus {
     Other,
 }
 
+/// What the first scan is reading. A guest counts as done once it was tried, well or not. A scan
+/// that an outage cut short resumes after it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scan {
+    #[default]
+    Listing,
+    /// The guests whose name the listing lacks, as any of them may be named like a Node.
+    Nameless,
+    Running,
+    Stopped,
+    Done,
+}
+
 /// A guest's line in the cluster's listing.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ListedGuest {
@@ -51,6 +66,8 @@ pub struct ListedGuest {
     pub cpus: u32,
     pub memory: u64,
     pub uptime: u64,
+    /// When its process started, in seconds since the epoch. It is as late as the statistics are old.
+    pub started: Option<u64>,
     pub tags: Option<Box<str>>,
     pub pool: Option<Box<str>>,
 }
@@ -71,8 +88,10 @@ pub struct GuestConfig {
     pub tags: Box<[Box<str>]>,
     /// In the order of the NICs, in lower case.
     pub macs: Box<[Box<str>]>,
-    /// Those of the first NIC that has any.
-    pub static_ips: Box<[IpAddr]>,
+    /// Whether it has a PCI or USB device of its host, which may be a NIC.
+    pub passthrough: bool,
+    /// A VM gets an edit of these only at its next start.
+    pub static_ips: StaticIps,
     /// Whether Proxmox can be asked for the guest's interfaces.
     pub agent: bool,
 }
@@ -107,6 +126,15 @@ impl Guest {
 }
 
 impl ListedGuest {
+    /// When the first scan reads it.
+    pub fn stage(&self) -> Scan {
+        match (&self.name, self.status) {
+            (None, _) => Scan::Nameless,
+            (_, ListedStatus::Stopped) => Scan::Stopped,
+            _ => Scan::Running,
+        }
+    }
+
     /// A restore holds the lock `create`, and shows its UUID only when it ends.
     pub fn is_being_restored(&self) -> bool {
         matches!(self.lock.as_deref(), Some("create" | "restore"))
@@ -114,8 +142,20 @@ impl ListedGuest {
 
     /// Whether the configuration may differ from when it was listed as `earlier`.
     pub fn suggests_change_since(&self, earlier: &Self) -> bool {
-        let Self { kind, host, name, status, template, lock, cpus, memory, uptime, tags, pool } =
-            self;
+        let Self {
+            kind,
+            host,
+            name,
+            status,
+            template,
+            lock,
+            cpus,
+            memory,
+            uptime,
+            tags,
+            pool,
+            started: _,
+        } = self;
         *uptime < earlier.uptime
             || (kind, host, name, status)
                 != (&earlier.kind, &earlier.host, &earlier.name, &earlier.status)

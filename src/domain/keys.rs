@@ -5,6 +5,8 @@ pub const ZONE: &str = "topology.kubernetes.io/zone";
 pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
 pub const VENDOR_REGION: &str = "topology.proxmox.sinextra.dev/region";
 pub const VENDOR_ZONE: &str = "topology.proxmox.sinextra.dev/zone";
+/// CSI prefers it to the zone. We never add it.
+pub const VENDOR_NODE: &str = "topology.proxmox.sinextra.dev/node";
 pub const HOST: &str = "proxmox-node-webhook/host";
 pub const POOL: &str = "proxmox-node-webhook/pool";
 pub const TAG_PREFIX: &str = "tag.proxmox-node-webhook/";
@@ -24,16 +26,21 @@ pub const INSTANCE_ID: &str = "proxmox.sinextra.dev/instance-id";
 pub const BINDING: &str = "proxmox-node-webhook/binding";
 pub const OWNED: &str = "proxmox-node-webhook/owned";
 pub const OWNED_ADDRESSES: &str = "proxmox-node-webhook/owned-addresses";
+pub const LAST_SEEN: &str = "proxmox-node-webhook/last-seen";
+pub const APPLIED_IPCONFIG: &str = "proxmox-node-webhook/applied-ipconfig";
+pub const HA_RULE: &str = "proxmox-node-webhook/ha-rule";
 pub const PIN_LABELS: &str = "proxmox-node-webhook/pin-labels";
 pub const PROVIDED_IP: &str = "alpha.kubernetes.io/provided-node-ip";
 /// On a dry-run CREATE, the webhook replaces its value with the outcome. `doctor` uses it.
 pub const PROBE: &str = "proxmox-node-webhook/probe";
 /// The annotations that nobody but us may write.
-pub const OWN_ANNOTATIONS: [&str; 3] = [BINDING, OWNED, OWNED_ADDRESSES];
+pub const OWN_ANNOTATIONS: [&str; 6] =
+    [BINDING, OWNED, OWNED_ADDRESSES, LAST_SEEN, APPLIED_IPCONFIG, HA_RULE];
 
 pub const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 pub const SHUTDOWN: &str = "node.cloudprovider.kubernetes.io/shutdown";
 pub const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
+pub const PROVIDER_ID_MISMATCH: &str = "proxmox-node-webhook/provider-id-mismatch";
 pub const CLUSTER_API_UNINITIALIZED: &str = "node.cluster.x-k8s.io/uninitialized";
 pub const KARPENTER_UNREGISTERED: &str = "karpenter.sh/unregistered";
 
@@ -62,7 +69,7 @@ pub fn is_manageable_label(key: &str) -> bool {
 
 pub fn is_read_label(key: &str) -> bool {
     is_manageable_label(key)
-        || [IGNORE, BARE_METAL, SIDERO].contains(&key)
+        || [IGNORE, BARE_METAL, SIDERO, VENDOR_NODE].contains(&key)
         || CONTROL_PLANE_ROLES.contains(&key)
         || BETA_LABELS.iter().any(|(_, beta)| *beta == key)
 }

@@ -1,6 +1,7 @@
 //! The types that all parts share: Nodes, guests, and what is known of them.
 
 mod annotations;
+mod controller_lease;
 mod fact;
 mod guest;
 pub mod keys;
@@ -13,14 +14,19 @@ mod removed_host;
 mod snapshot;
 mod uuid;
 
-pub use annotations::{Binding, Owned, OwnedAddresses, from_later_release};
+pub use annotations::{
+    AppliedIpconfig, Binding, CoveringRule, LastSeen, Owned, OwnedAddresses, from_later_release,
+};
+pub use controller_lease::LeaseHolder;
 pub use fact::{Cause, Fact, Interface, LeaseRenewal, Power, SearchResult, VmidUse};
-pub use guest::{Guest, GuestConfig, GuestId, Kind, ListedGuest, ListedStatus, Region};
+pub use guest::{
+    Guest, GuestConfig, GuestId, Kind, ListedGuest, ListedStatus, Region, Scan, StaticIps,
+};
 pub use node::{Address, Node, Taint, differences};
 pub use node_index::{NodeEntry, NodeIndex};
 pub use node_state::NodeState;
 pub use provider_id::ProviderId;
 pub use reason::{Code, Evidence, Reason, Severity};
 pub use removed_host::RemovedHost;
-pub use snapshot::{ClusterSnapshot, HaGroups, Health, Snapshot};
+pub use snapshot::{ClusterSnapshot, HaGroup, HaGroups, Health, Snapshot};
 pub use uuid::Uuid;

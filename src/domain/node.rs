@@ -22,8 +22,12 @@ pub struct Node {
     pub provider_id: Option<String>,
     pub taints: Vec<Taint>,
     pub system_uuid: Option<Uuid>,
+    /// It changes whenever the machine boots.
+    pub boot_id: Option<String>,
     /// Whether the kubelet is that of k3s or RKE2, which bring a cloud controller.
     pub rancher_kubelet: bool,
+    /// Whether that controller is on. Their agent says so just after the Node is registered.
+    pub embedded_controller: Option<bool>,
     pub ready: bool,
     pub addresses: Vec<Address>,
 }

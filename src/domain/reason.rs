@@ -49,6 +49,7 @@ pub enum Code {
     Initialized,
     GuestStopped,
     OutOfService,
+    MismatchTainted,
     BackInService,
     Deleted,
     Restored,
@@ -71,6 +72,7 @@ pub enum Code {
     ProviderIDMismatch,
     NoAddress,
     AddressesLeft,
+    AddressPending,
     AwaitingHandover,
     TaintKept,
     OutOfServiceHeld,
@@ -90,12 +92,15 @@ pub enum Code {
     ControlPlaneKept,
 }
 
-/// What proves a deleted Node's guest gone. It is a metric's label.
+/// What proves a deleted Node dead. It is a metric's label.
 #[derive(Clone, Copy, Debug, PartialEq, EnumIter, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Evidence {
     VmidFree,
     VmidReused,
+    /// The guest runs another Node now.
+    NodeReplaced,
+    UuidGone,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,7 +127,7 @@ impl Code {
             Recorded => (Class::Change, Quiet),
             Bound | Labelled | ProviderIDSet | AddressesSet | Initialized | GuestStopped
             | BackInService | Deleted | Restored => (Class::Change, Normal),
-            Unbound | OutOfService => (Class::Change, Warning),
+            Unbound | OutOfService | MismatchTainted => (Class::Change, Warning),
 
             Ignored | ScanPending => (Class::Initialization, Quiet),
             NoGuest | AwaitingHandover | TaintKept => (Class::Initialization, Normal),
@@ -130,7 +135,9 @@ impl Code {
             | GuestHeld | WriteFailed => (Class::Initialization, Warning),
 
             LabelsPinned => (Class::Other, Quiet),
-            ProviderIDLeft | AddressesLeft | OutOfServiceHeld => (Class::Other, Normal),
+            ProviderIDLeft | AddressesLeft | AddressPending | OutOfServiceHeld => {
+                (Class::Other, Normal)
+            }
             LabelKept | LabelInvalid | NoHAGroup | ProviderIDMismatch | NoAddress => {
                 (Class::Other, Warning)
             }

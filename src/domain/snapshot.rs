@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{Cause, Guest, GuestConfig, GuestId, ListedGuest, Region, RemovedHost, Uuid};
+use super::{Cause, Guest, GuestConfig, GuestId, ListedGuest, Region, RemovedHost, Scan, Uuid};
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
@@ -19,14 +19,14 @@ pub struct ClusterSnapshot {
     /// Why the host that we ask may lack quorum. Its list may then be frozen, and miss guests.
     pub quorum_doubt: Option<Cause>,
     pub ha_groups: HaGroups,
-    /// Whether the first scan has ended, well or not. One that an outage cut short resumes after it.
-    pub scanned: bool,
+    pub scan: Scan,
     /// Whether some guest that can be read waits to be.
     pub has_unread: bool,
     /// The guests that are being restored, and when each was first seen so.
     pub restores: BTreeMap<u32, Instant>,
     guests: BTreeMap<u32, Guest>,
     by_uuid: BTreeSet<(Uuid, u32)>,
+    unread: BTreeSet<u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -34,7 +34,7 @@ pub enum Health {
     #[default]
     Starting,
     Up,
-    /// It answers, but lists no guest. The earlier guests are kept.
+    /// It lists no guest, and that may be for want of rights. The earlier guests are kept.
     Empty,
     Down(Cause),
 }
@@ -45,8 +45,16 @@ pub enum HaGroups {
     Unknown,
     /// The credentials lack `Sys.Audit`.
     Denied,
-    /// Each host's groups.
-    Known(BTreeMap<String, BTreeSet<String>>),
+    /// By name.
+    Known(BTreeMap<String, HaGroup>),
+}
+
+/// An HA group, or a node-affinity rule that is in force and prefers its hosts.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct HaGroup {
+    pub hosts: BTreeSet<String>,
+    /// The guests that it covers.
+    pub vmids: BTreeSet<u32>,
 }
 
 impl Snapshot {
@@ -84,6 +92,11 @@ impl ClusterSnapshot {
         self.by_uuid.range((uuid, 0)..=(uuid, u32::MAX)).map(|(_, vmid)| *vmid)
     }
 
+    /// The guests whose config was never read.
+    pub fn unread(&self) -> impl Iterator<Item = (u32, &Guest)> {
+        self.unread.iter().filter_map(|vmid| Some((*vmid, self.guests.get(vmid)?)))
+    }
+
     /// Whether a guest may be running here whose UUID we have not read.
     pub fn may_hide_a_guest(&self) -> bool {
         self.health != Health::Up
@@ -108,7 +121,11 @@ impl ClusterSnapshot {
     }
 
     pub fn put_listed(&mut self, vmid: u32, listed: ListedGuest) {
-        self.guests.entry(vmid).or_default().listed = listed;
+        let guest = self.guests.entry(vmid).or_default();
+        guest.listed = listed;
+        if guest.config.is_none() {
+            self.unread.insert(vmid);
+        }
     }
 
     /// Does nothing for a guest that is not listed.
@@ -121,10 +138,12 @@ impl ClusterSnapshot {
             self.by_uuid.insert((uuid, vmid));
         }
         guest.config = Some(config);
+        self.unread.remove(&vmid);
     }
 
     pub fn remove(&mut self, vmid: u32) -> Option<Guest> {
         let guest = self.guests.remove(&vmid)?;
+        self.unread.remove(&vmid);
         if let Some(uuid) = guest.uuid() {
             self.by_uuid.remove(&(uuid, vmid));
         }

@@ -36,6 +36,7 @@ impl Installation {
             need(&["delete"], "nodes", "", "");
         }
         need(&["patch"], "nodes/status", "", "");
+        need(&["get"], "csinodes.storage.k8s.io", "", "");
         need(&["create"], "events.events.k8s.io", "default", "");
         need(&["create"], LEASES, &home, "");
         need(&["get", "update"], LEASES, &home, &self.lease().name);

@@ -1,6 +1,6 @@
 //! What the tasks of one cluster share.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use super::agent_queue::AgentQueue;
 use super::read_queue::ReadQueue;
 use super::recheck::RecheckBudget;
 use super::{Sequence, Shared};
-use crate::domain::{Cause, ClusterSnapshot, Fact, GuestId, Health, Region};
+use crate::domain::{Cause, ClusterSnapshot, Fact, GuestId, Health, Region, Scan};
 use crate::proxmox::{Client, Priority};
 
 pub struct ClusterInventory {
@@ -33,6 +33,8 @@ pub struct ClusterInventory {
 #[derive(Default)]
 pub(super) struct SyncState {
     pub read_queue: ReadQueue,
+    /// The guests that the first scan has yet to try, in its order.
+    pub unscanned: BTreeSet<(Scan, u32)>,
     pub agents: AgentQueue,
     /// When each guest's config was last requested with success.
     pub read: BTreeMap<u32, Sequence>,
@@ -42,7 +44,7 @@ pub(super) struct SyncState {
     pub wanted: Demand,
     /// When the last listing was taken in.
     pub listed: Sequence,
-    /// When the first listing with guests was taken in.
+    /// When the first believable listing was taken in.
     pub first_listed: Sequence,
     pub listed_at: Option<Instant>,
     /// The VMID that the sweep has come to.
@@ -77,6 +79,19 @@ impl SyncState {
 
     pub fn awaits_verified_listing(&self) -> bool {
         self.wanted.verified > self.requested.verified
+    }
+
+    fn scan(&mut self, view: &ClusterSnapshot) -> Scan {
+        while let Some(&(stage, vmid)) = self.unscanned.first() {
+            let guest = view.guests().get(&vmid).filter(|it| it.config.is_none());
+            if guest.is_some_and(|it| !view.is_offline(&it.listed.host))
+                && self.read_queue.is_untried(vmid)
+            {
+                return stage;
+            }
+            self.unscanned.pop_first();
+        }
+        Scan::Done
     }
 
     /// The first labels should have the HA groups, but wait no more than a listing for them.
@@ -122,29 +137,28 @@ impl ClusterInventory {
         let mut snapshot = self.shared.snapshot.write();
         let view = snapshot.clusters.entry(self.region.clone()).or_default();
         let state = &mut *self.state.lock();
-        let (was_up, was_scanned) = (view.health == Health::Up, view.scanned);
+        let (was_up, earlier) = (view.health == Health::Up, view.scan);
         let result = change(view, state);
         let covered = state.read_queue.covered(Sequence(u64::MAX), |host| view.is_offline(host));
         view.has_unread = covered != Some(Fact::Live(()));
-        let has_tried_the_first_listed = || {
-            state.is_past_ha_groups()
-                && state
-                    .read_queue
-                    .covered(state.first_listed, |host| view.is_offline(host))
-                    .is_some()
+        if !was_up && view.health == Health::Up {
+            state.unscanned = view.unread().map(|(vmid, it)| (it.listed.stage(), vmid)).collect();
+        }
+        view.scan = match view.health {
+            Health::Starting => Scan::Listing,
+            Health::Up if !state.is_past_ha_groups() => Scan::Listing,
+            Health::Up => state.scan(view),
+            Health::Empty | Health::Down(_) => Scan::Done,
         };
-        view.scanned = match view.health {
-            Health::Starting => false,
-            Health::Up => (was_up && was_scanned) || has_tried_the_first_listed(),
-            Health::Empty | Health::Down(_) => true,
-        };
-        if view.scanned && !was_scanned {
-            tracing::info!(
-                region = &*self.region,
-                guests = view.guests().len(),
-                "first scan ended"
-            );
+        if view.scan != earlier {
             self.shared.changes.everything();
+            if view.scan == Scan::Done {
+                tracing::info!(
+                    region = &*self.region,
+                    guests = view.guests().len(),
+                    "first scan ended"
+                );
+            }
         }
         self.progress.notify_waiters();
         result

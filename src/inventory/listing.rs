@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use super::Sequence;
 use super::cluster::{ClusterInventory, EMPTY, SyncState};
 use super::read_queue::ReadPriority;
-use crate::domain::{Cause, ClusterSnapshot, HaGroups, Health};
+use crate::domain::{Cause, ClusterSnapshot, HaGroups, Health, ListedGuest};
 use crate::proxmox::{Listing, Members, Priority};
 use crate::util::{Backoff, LastError};
 
@@ -17,6 +17,8 @@ use crate::util::{Backoff, LastError};
 const SPACING: Duration = Duration::from_millis(500);
 /// Guests read per refresh although the listing shows no change.
 const SWEEP: usize = 2;
+/// Guests that must be unreadable before a listing without any is believed.
+const SPOT_CHECKS: usize = 4;
 /// HA groups change seldom, and cost two requests.
 const REFRESHES_PER_HA_READ: u32 = 3;
 
@@ -85,12 +87,18 @@ impl ClusterInventory {
             None => self.client.list(priority).await.map(|(members, rows)| (Some(members), rows)),
         };
         let answered = outcome.is_ok();
+        let is_believed = match &outcome {
+            Ok((_, rows)) => !rows.is_empty() || self.is_really_empty().await,
+            Err(_) => false,
+        };
         self.update(|view, state| {
             if !matches!(outcome, Ok((None, _))) {
                 state.requested.verified = begun;
             }
             let health = match outcome {
-                Ok((members, rows)) => self.take_in(view, state, members, rows),
+                Ok((members, rows)) => {
+                    self.take_in(view, state, members, Some(rows).filter(|_| is_believed))
+                }
                 Err(cause) => Health::Down(cause.into()),
             };
             if is_refresh {
@@ -106,12 +114,30 @@ impl ClusterInventory {
         answered
     }
 
+    /// Missing rights and a restarting pmxcfs also give an empty listing, and then nothing is forgotten.
+    async fn is_really_empty(&self) -> bool {
+        let endpoint = self.client.active(Priority::Admission);
+        if !endpoint.sees_all().await.unwrap_or(false) {
+            return false;
+        }
+        let known =
+            self.view(|view| view.guests().keys().copied().take(SPOT_CHECKS).collect::<Vec<_>>());
+        for vmid in known {
+            if let Ok((host, kind)) = self.place(vmid)
+                && endpoint.config(&host, kind, vmid).await.is_ok()
+            {
+                return false;
+            }
+        }
+        endpoint.guests().await.is_ok_and(|rows| rows.is_empty())
+    }
+
     fn take_in(
         &self,
         view: &mut ClusterSnapshot,
         state: &mut SyncState,
         members: Option<Members>,
-        rows: Listing,
+        rows: Option<Listing>,
     ) -> Health {
         state.listed_at = Some(Instant::now());
         if let Some((quorum_doubt, hosts)) = members.map(|it| (it.doubt(), it.hosts))
@@ -125,13 +151,11 @@ impl ClusterInventory {
             state.read_queue.retry(true);
             self.shared.changes.everything();
         }
-        // Missing rights and a restarting pmxcfs both look like this, so nothing is forgotten.
-        if rows.is_empty() {
-            return Health::Empty;
-        }
+        let Some(rows) = rows else { return Health::Empty };
         let now = self.shared.next_sequence();
-        let priority = match (view.guests().is_empty(), state.admission_awaits_listing()) {
-            (true, _) => ReadPriority::Initial,
+        let (is_first, is_wanted) = (view.guests().is_empty(), state.admission_awaits_listing());
+        let priority = |listed: &ListedGuest| match (is_first, is_wanted) {
+            (true, _) => ReadPriority::Initial(listed.stage()),
             (false, true) => ReadPriority::Wanted,
             (false, false) => ReadPriority::Changed,
         };
@@ -156,7 +180,7 @@ impl ClusterInventory {
             if was_read_locked
                 || known.is_none_or(|known| listed.suggests_change_since(&known.listed))
             {
-                state.read_queue.add(vmid, &listed.host, priority, now);
+                state.read_queue.add(vmid, &listed.host, priority(&listed), now);
                 self.shared.changes.guest(self.id(vmid), known.and_then(|it| it.uuid()));
             }
             view.put_listed(vmid, listed);

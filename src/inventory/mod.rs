@@ -5,8 +5,6 @@ mod agents;
 mod changes;
 mod cluster;
 mod listing;
-#[cfg(test)]
-mod quorum_tests;
 mod read_queue;
 mod reads;
 mod recheck;
@@ -21,6 +19,7 @@ use std::time::Duration;
 
 use futures::future::{join_all, join3};
 use parking_lot::{RwLock, RwLockReadGuard};
+use tokio::sync::SetOnce;
 
 pub use changes::Changed;
 use changes::Changes;
@@ -28,7 +27,7 @@ pub use cluster::ClusterInventory;
 pub use search::Query;
 
 use crate::config::Config;
-use crate::domain::{ClusterSnapshot, Region, Snapshot};
+use crate::domain::{ClusterSnapshot, Region, Scan, Snapshot};
 use crate::metrics::Metrics;
 pub use crate::proxmox::Priority;
 use crate::proxmox::{Client, Https};
@@ -44,6 +43,7 @@ struct Shared {
     changes: Changes,
     clock: std::sync::atomic::AtomicU64,
     refresh_interval: Duration,
+    scanning: SetOnce<()>,
 }
 
 /// Orders events. Unlike an instant, no two are equal.
@@ -51,6 +51,11 @@ struct Shared {
 pub struct Sequence(u64);
 
 impl Shared {
+    fn start_scanning(&self) {
+        // An error says only that it has started already.
+        let _ = self.scanning.set(());
+    }
+
     fn next_sequence(&self) -> Sequence {
         Sequence(self.clock.fetch_add(1, std::sync::atomic::Ordering::SeqCst) + 1)
     }
@@ -80,6 +85,7 @@ impl Inventory {
             changes: Changes::default(),
             clock: Default::default(),
             refresh_interval,
+            scanning: SetOnce::new(),
         });
         let cluster = |(region, client): (Region, _)| {
             (region.clone(), ClusterInventory::new(region, client, shared.clone()))
@@ -89,11 +95,19 @@ impl Inventory {
 
     /// Keeps the snapshot fresh, and never returns. Live reads need it running.
     pub async fn run(&self) {
-        join_all(
-            self.clusters
-                .values()
-                .map(|it| join3(it.keep_listing(), it.keep_scanning(), it.keep_asking_agents())),
-        )
+        self.shared.start_scanning();
+        self.run_lazily().await;
+    }
+
+    /// The same, but it scans only once somebody searches, or waits for the scan.
+    pub async fn run_lazily(&self) {
+        join_all(self.clusters().map(|it| {
+            let scan = async {
+                self.shared.scanning.wait().await;
+                it.keep_scanning().await;
+            };
+            join3(it.keep_listing(), scan, it.keep_asking_agents())
+        }))
         .await;
     }
 
@@ -114,10 +128,20 @@ impl Inventory {
         self.shared.next_sequence()
     }
 
+    /// Waits until each cluster's first listing has come, or has failed.
+    pub async fn listed(&self) {
+        self.until_each(|scan| scan > Scan::Listing).await;
+    }
+
     /// Waits until each cluster's first scan has ended, well or not.
     pub async fn scanned(&self) {
+        self.shared.start_scanning();
+        self.until_each(|scan| scan == Scan::Done).await;
+    }
+
+    async fn until_each(&self, is_reached: impl Fn(Scan) -> bool) {
         for cluster in self.clusters() {
-            cluster.until(|| cluster.view(|view| view.scanned).then_some(())).await;
+            cluster.until(|| cluster.view(|view| is_reached(view.scan)).then_some(())).await;
         }
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::Sequence;
-use crate::domain::{Cause, Fact};
+use crate::domain::{Cause, Fact, Scan};
 use crate::util::Backoff;
 
 /// Lower goes first.
@@ -19,7 +19,7 @@ pub enum ReadPriority {
     Wanted,
     Changed,
     /// Of the first listing.
-    Initial,
+    Initial(Scan),
     /// Shows no change. Nothing waits for it, and its failure counts for nothing.
     Sweep,
 }
@@ -71,6 +71,10 @@ impl ReadQueue {
 
     pub fn contains(&self, vmid: u32) -> bool {
         self.entries.contains_key(&vmid)
+    }
+
+    pub fn is_untried(&self, vmid: u32) -> bool {
+        self.entries.get(&vmid).is_some_and(|entry| entry.cause.is_none())
     }
 
     pub fn forget(&mut self, vmid: u32) {

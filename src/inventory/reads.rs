@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Sequence;
 use super::cluster::{ClusterInventory, EMPTY};
-use crate::domain::{Cause, Fact, GuestConfig, Health, Kind, Power, VmidUse};
+use crate::domain::{Cause, Fact, GuestConfig, Health, Kind, Power, RemovedHost, VmidUse};
 use crate::proxmox::{EndpointClient, Error, Priority};
 
 /// Why a guest was not read.
@@ -58,6 +58,10 @@ impl ClusterInventory {
         self.following(vmid, priority, read).await.map_err(|miss| miss.cause()).into()
     }
 
+    pub async fn sees_all(&self) -> Fact<bool> {
+        self.client.active(Priority::Finishing).sees_all().await.into()
+    }
+
     /// What has this VMID, by the word of one URL that has just shown its quorum.
     pub async fn vmid_use(&self, vmid: u32) -> Fact<VmidUse> {
         if let Err(cause) = self.ensure_up() {
@@ -107,9 +111,16 @@ impl ClusterInventory {
         }
         let begun = self.shared.next_sequence();
         let (host, kind) = self.place(vmid)?;
-        let config =
-            self.client.active(priority).config(&host, kind, vmid).await.map_err(Miss::Failed)?;
-        let config = Arc::new(config);
+        let config = match self.client.active(priority).config(&host, kind, vmid).await {
+            Ok(config) => Arc::new(config),
+            Err(error) if self.view(|view| view.hosts.contains_key(&host)) => {
+                return Err(Miss::Failed(error));
+            }
+            Err(_) => {
+                let removed = RemovedHost { host, vmids: vec![vmid] };
+                return Err(Miss::Down(format!("{}; {}", removed.problem(), removed.fix()).into()));
+            }
+        };
         self.update(|view, state| {
             let is_latest = state.read.get(&vmid).is_none_or(|read| *read < begun);
             let Some(guest) = view.guests().get(&vmid).filter(|_| is_latest) else { return };

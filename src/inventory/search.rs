@@ -30,6 +30,7 @@ pub struct Query<'a> {
 impl Inventory {
     /// Ends when every cluster is covered or, so that a slow one delays no other, when the UUID turns up.
     pub async fn search(&self, query: &Query<'_>) -> SearchResult {
+        self.shared.start_scanning();
         let unfinished = || Fact::Unknown("its guests are still being read".into());
         let clusters = self.clusters().map(|it| (it.region.clone(), unfinished())).collect();
         let mut search_result = SearchResult { relisted: query.relist_after.is_some(), clusters };
@@ -157,7 +158,7 @@ fn promote(view: &ClusterSnapshot, state: &mut SyncState, name: &str) {
             ReadPriority::Namesake | ReadPriority::Sweep => None,
             _ if is_namesake(vmid) => Some((vmid, ReadPriority::Namesake)),
             ReadPriority::Changed => Some((vmid, ReadPriority::Wanted)),
-            ReadPriority::Wanted | ReadPriority::Initial => None,
+            ReadPriority::Wanted | ReadPriority::Initial(_) => None,
         })
         .collect();
     likely.into_iter().for_each(|(vmid, priority)| state.read_queue.promote(vmid, priority));

@@ -13,7 +13,7 @@ use crate::util::{printable, root_cause};
 
 /// Names our writes in an object's `managedFields`.
 pub const FIELD_MANAGER: &str = env!("CARGO_PKG_NAME");
-/// Shorter than what remains of our Lease when we stop writing, so no write outlives a leadership.
+/// For a call that no admission webhook has a say in.
 pub const DEADLINE: Duration = Duration::from_secs(4);
 /// No request of the daemon may wait longer for its answer, and no watch may last longer.
 const LONGEST_SILENCE: Duration = Duration::from_secs(20);

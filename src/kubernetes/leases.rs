@@ -1,10 +1,11 @@
-//! The Leases of kubelets and of other cloud controllers.
+//! The Leases of kubelets and of other cloud controllers, and the CSINodes.
 
 use std::time::Duration;
 
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::storage::v1::{CSINode, CSINodeDriver};
 use kube::{Api, Client};
 use tokio::time::Instant;
 
@@ -17,6 +18,7 @@ pub const LIVE_LEASE: Duration = Duration::from_secs(60);
 const RECENT: Duration = Duration::from_secs(3600);
 /// Long enough to be shared by a burst of Nodes, and over before any of them tries again.
 const KEEP_FAILURE: Duration = Duration::from_secs(1);
+const CSI_DRIVER: &str = "csi.proxmox.sinextra.dev";
 const CONTROLLERS_NAMESPACE: &str = "kube-system";
 
 #[derive(Clone, Debug)]
@@ -25,16 +27,17 @@ pub struct LeaseName {
     pub name: String,
 }
 
-/// The Leases that policy asks about. The model test has its own.
-pub trait Leases: Send + Sync {
-    fn of_kubelet<'a>(&'a self, node: &'a str) -> BoxFuture<'a, Fact<Option<LeaseRenewal>>>;
-    fn of_other_controllers(&self) -> BoxFuture<'_, Fact<Vec<String>>>;
+/// What policy asks the API server. The model test has its own.
+pub trait Reader: Send + Sync {
+    fn kubelet_lease<'a>(&'a self, node: &'a str) -> BoxFuture<'a, Fact<Option<LeaseRenewal>>>;
+    fn other_controllers(&self) -> BoxFuture<'_, Fact<Vec<String>>>;
+    fn has_csi_driver<'a>(&'a self, node: &'a str) -> BoxFuture<'a, Fact<bool>>;
 }
 
 /// Other cloud controllers' Leases, and how long ago each was renewed.
 pub type ControllerLeases = Vec<(String, Duration)>;
 
-pub struct ApiLeases {
+pub struct ApiReader {
     client: Client,
     /// Our own Lease, if it lies among the controllers'.
     own: Option<String>,
@@ -43,7 +46,7 @@ pub struct ApiLeases {
     keep_for: Duration,
 }
 
-impl ApiLeases {
+impl ApiReader {
     pub fn new(client: Client, own: Option<LeaseName>, keep_for: Duration) -> Self {
         let own = own.filter(|it| it.namespace == CONTROLLERS_NAMESPACE).map(|it| it.name);
         Self { client, own, controllers: Default::default(), keep_for }
@@ -71,15 +74,23 @@ impl ApiLeases {
     }
 }
 
-impl Leases for ApiLeases {
-    fn of_kubelet<'a>(&'a self, node: &'a str) -> BoxFuture<'a, Fact<Option<LeaseRenewal>>> {
+impl Reader for ApiReader {
+    fn has_csi_driver<'a>(&'a self, node: &'a str) -> BoxFuture<'a, Fact<bool>> {
+        Box::pin(async move {
+            let stored = call(Api::<CSINode>::all(self.client.clone()).get_opt(node)).await;
+            let is_proxmox = |it: &CSINodeDriver| it.name == CSI_DRIVER;
+            stored.map(|it| it.is_some_and(|it| it.spec.drivers.iter().any(is_proxmox))).into()
+        })
+    }
+
+    fn kubelet_lease<'a>(&'a self, node: &'a str) -> BoxFuture<'a, Fact<Option<LeaseRenewal>>> {
         Box::pin(async move {
             let api = Api::<Lease>::namespaced(self.client.clone(), "kube-node-lease");
             call(api.get_opt(node)).await.map(|lease| last_renewal(&lease?)).into()
         })
     }
 
-    fn of_other_controllers(&self) -> BoxFuture<'_, Fact<Vec<String>>> {
+    fn other_controllers(&self) -> BoxFuture<'_, Fact<Vec<String>>> {
         Box::pin(async {
             match self.controllers().await {
                 Fact::Live(leases) => {
@@ -121,7 +132,7 @@ mod tests {
                 _ => (StatusCode::OK, r#"{"metadata": {}, "items": []}"#),
             }
         });
-        let leases = ApiLeases::new(Client::new(server, "default"), None, Duration::from_secs(10));
+        let leases = ApiReader::new(Client::new(server, "default"), None, Duration::from_secs(10));
 
         for (pause, is_live, asked) in [(0, false, 1), (0, false, 1), (1, true, 2), (9, true, 2)] {
             sleep(Duration::from_secs(pause)).await;

@@ -15,7 +15,7 @@ pub use client::{
 pub use events::Events;
 pub use leader_election::{Candidate, DEFAULT_LEASE_NAME, Ending, LeaderElector, Leadership};
 pub use leases::{
-    ApiLeases, LIVE_LEASE, LeaseName, Leases, PROXMOX_CCM_LEASE, holder, last_renewal,
+    ApiReader, LIVE_LEASE, LeaseName, PROXMOX_CCM_LEASE, Reader, holder, last_renewal,
 };
 pub use nodes::{NodeJson, NodeStore, PartialNode, Shape};
 pub use objects::{Object, Revision};

@@ -11,7 +11,7 @@ use super::oracle;
 use super::truth::Truth;
 use crate::controllers::node::{Part, WriteError, Writer};
 use crate::domain::{Fact, LeaseRenewal, Node, Reason, keys};
-use crate::kubernetes::Leases;
+use crate::kubernetes::Reader;
 
 impl Truth {
     pub fn judge(&mut self, verdict: Result<(), String>) {
@@ -21,7 +21,7 @@ impl Truth {
         }
     }
 
-    /// Stores the Node, and judges a providerID or an out-of-service taint that it did not have.
+    /// Stores the Node, and judges a binding, providerID or out-of-service taint that it did not have.
     pub fn store(&mut self, mut node: Node) -> Node {
         self.revision += 1;
         node.resource_version = self.revision.to_string();
@@ -39,7 +39,10 @@ impl Truth {
             self.judge(oracle::out_of_service(self, &node));
         }
         let rebound = old.binding().zip(node.binding()).is_some_and(|(old, new)| old != new);
-        self.tally.rebindings += u64::from(rebound);
+        if rebound {
+            self.tally.rebindings += 1;
+            self.judge(oracle::rebinding(self, &old, &node));
+        }
         if !self.watch_stalled {
             self.watchers.iter().for_each(|watcher| watcher.observe(node.clone()));
         }
@@ -135,8 +138,12 @@ impl Writer for Api {
     }
 }
 
-impl Leases for Api {
-    fn of_kubelet<'a>(&'a self, node: &'a str) -> BoxFuture<'a, Fact<Option<LeaseRenewal>>> {
+impl Reader for Api {
+    fn has_csi_driver<'a>(&'a self, _: &'a str) -> BoxFuture<'a, Fact<bool>> {
+        Box::pin(ready(Fact::Live(true)))
+    }
+
+    fn kubelet_lease<'a>(&'a self, node: &'a str) -> BoxFuture<'a, Fact<Option<LeaseRenewal>>> {
         let truth = self.0.lock();
         let renewal = truth.renewals.get(node).map(|at| LeaseRenewal {
             stamp: (*at - truth.began).as_micros() as i64,
@@ -149,7 +156,7 @@ impl Leases for Api {
         }))
     }
 
-    fn of_other_controllers(&self) -> BoxFuture<'_, Fact<Vec<String>>> {
+    fn other_controllers(&self) -> BoxFuture<'_, Fact<Vec<String>>> {
         Box::pin(ready(Fact::Live(Vec::new())))
     }
 }

@@ -73,10 +73,12 @@ impl Day {
         test: impl Fn(Option<&Node>) -> bool,
     ) {
         let (began, vmids) = (Instant::now(), Vec::from_iter(vmids));
+        self.api.0.lock().site.take_note();
         loop {
             sleep(Duration::from_millis(500)).await;
             let truth = &mut *self.api.0.lock();
             truth.site.take_note();
+            assert_eq!(truth.violation, None);
             let fails = |vmid: &&u32| !test(truth.nodes.get(&*format!("w{vmid}")));
             let failing: Vec<_> = vmids.iter().filter(fails).collect();
             if failing.is_empty() {

@@ -1,5 +1,6 @@
 //! One history: its setting, the passing of time with what the kubelets do, and its end.
 
+mod restart;
 mod steps;
 
 use std::sync::Arc;
@@ -16,13 +17,15 @@ use super::api::Api;
 use super::oracle::{self, RENEWAL_INTERVAL};
 use super::replica::Replica;
 use super::site::{Disk, Flavour, Kubelet, Pve, Site, uuid_of};
-use super::truth::Truth;
+use super::truth::{Boot, Truth};
 use crate::domain::{Node, Taint, Uuid, keys};
 use crate::settings::Settings;
 
 /// How long the node controller lets a kubelet be silent.
 const MONITOR_GRACE: Duration = Duration::from_secs(40);
-const TIME_TO_CONVERGE: Duration = Duration::from_secs(900);
+/// From the end of all faults. The longest chain is a reinstall: the old Node stops being Ready, its
+/// claim runs out after one grace, and it is deleted after another. The cap comes on top.
+const TIME_TO_CONVERGE: Duration = Duration::from_secs(240);
 const BARE_METAL: &str = "00000000-0000-0000-0000-aabbccddeeff";
 
 pub struct History {
@@ -33,6 +36,8 @@ pub struct History {
     replica_count: usize,
     backups: Vec<(Guest, Disk)>,
     names: u32,
+    /// Without, a kubelet seems never to boot, as in a copy that resumes from saved memory.
+    boot_ids_change: bool,
 }
 
 impl History {
@@ -52,7 +57,8 @@ impl History {
         truth.tell(format_args!("seed {seed}, {:?}", truth.settings.deletion.clone()));
         let replica_count = 1 + usize::from(random.u8(..4) == 0);
         let api = Api(Arc::new(Mutex::new(truth)));
-        Self { random, api, replicas: Vec::new(), replica_count, backups: Vec::new(), names: 0 }
+        let (replicas, backups, boot_ids_change) = (Vec::new(), Vec::new(), random.u8(..6) > 0);
+        Self { random, api, replicas, replica_count, backups, names: 0, boot_ids_change }
     }
 
     pub async fn play(mut self) -> Result<Tally, String> {
@@ -75,14 +81,23 @@ impl History {
             let pause = Duration::from_millis(self.random.u64(millis / 2..=millis));
             self.pass(pause).await?;
             self.step();
+            if self.random.u8(..6) == 0 {
+                self.compare_with_a_new_replica().await?;
+            }
         }
         self.end_faults();
-        let healed = Instant::now();
+        let (healed, deleted) = (Instant::now(), self.api.0.lock().tally.deletions);
         loop {
             self.pass(RENEWAL_INTERVAL * 3).await?;
-            match oracle::converged(&self.api.0.lock()) {
+            let truth = &mut *self.api.0.lock();
+            let cap = u64::from(truth.settings.deletion.max_per_minute);
+            let capped = Duration::from_secs((truth.tally.deletions - deleted) / cap * 60);
+            truth.tally.longest_convergence = healed.elapsed().saturating_sub(capped);
+            match oracle::converged(truth) {
                 Ok(()) => return Ok(()),
-                Err(lack) if healed.elapsed() > TIME_TO_CONVERGE => return Err(lack),
+                Err(lack) if truth.tally.longest_convergence >= TIME_TO_CONVERGE => {
+                    return Err(lack);
+                }
                 Err(_) => {}
             }
         }
@@ -122,8 +137,10 @@ impl History {
                     Kubelet::Booting(at) if at <= now => {
                         machine.kubelet = Kubelet::Healthy;
                         booted.push((machine.disk.clone(), uuid_of(&guest)));
+                        let boot = Boot { guest: id, incarnation: guest.incarnation };
+                        truth.boots.insert(machine.disk.node.clone(), boot);
                     }
-                    Kubelet::Booting(_) | Kubelet::CutOff => {}
+                    Kubelet::Booting(_) | Kubelet::CutOff | Kubelet::Disabled => {}
                     health => reports.push((machine.disk.node.clone(), health == Kubelet::Healthy)),
                 }
             }
@@ -153,9 +170,11 @@ impl History {
 
     /// A kubelet creates its Node or, if one has its name, takes that over through `nodes/status`.
     async fn register(&mut self, disk: &Disk, system_uuid: Option<Uuid>) {
+        let boot_id = Some(if self.boot_ids_change { self.random.u64(..) } else { 0 }.to_string());
         loop {
             let old = self.api.0.lock().nodes.get(&disk.node).cloned();
-            let node = Node { system_uuid, ..old.clone().unwrap_or_else(|| new_node(disk)) };
+            let sent = old.clone().unwrap_or_else(|| new_node(disk));
+            let node = Node { system_uuid, boot_id: boot_id.clone(), ..sent };
             let node = match self.replicas.last() {
                 Some(replica) => replica.admit(&node, old.as_ref()).await,
                 None => node,

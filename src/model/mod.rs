@@ -11,6 +11,7 @@ mod truth;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use history::History;
 use parking_lot::Mutex;
@@ -26,6 +27,8 @@ pub struct Tally {
     pub deletions: u64,
     pub rebindings: u64,
     pub out_of_service: u64,
+    pub verdicts_compared: u64,
+    pub longest_convergence: Duration,
 }
 
 impl Tally {
@@ -34,6 +37,8 @@ impl Tally {
         self.deletions += other.deletions;
         self.rebindings += other.rebindings;
         self.out_of_service += other.out_of_service;
+        self.verdicts_compared += other.verdicts_compared;
+        self.longest_convergence = self.longest_convergence.max(other.longest_convergence);
     }
 }
 
@@ -82,5 +87,5 @@ fn no_history_deletes_a_living_node_or_writes_a_wrong_id_and_all_converge() {
     println!("{count} histories in {:.0?}: {tally:?}", started.elapsed());
     let least = count / 20;
     assert!(tally.provider_ids >= least && tally.deletions >= least && tally.rebindings >= least);
-    assert!(tally.out_of_service >= least);
+    assert!(tally.out_of_service >= least && tally.verdicts_compared >= count);
 }

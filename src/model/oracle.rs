@@ -6,7 +6,7 @@ use proxmox_simulator::{Guest, Power};
 
 use super::site::{Kubelet, uuid_of};
 use super::truth::Truth;
-use crate::domain::{GuestId, Node, keys};
+use crate::domain::{GuestId, LastSeen, Node, keys};
 
 /// The longest that one evaluation's reads can lie back: a request that times out, and another.
 const READING_AGE: Duration = Duration::from_secs(20);
@@ -24,6 +24,19 @@ pub fn provider_id(truth: &Truth, old: &Node, node: &Node) -> Result<(), String>
     require(old.provider_id.is_none() && is_right, || {
         format!("{} got {:?}", node.name, node.provider_id)
     })
+}
+
+/// Never away from the guest that the kubelet runs in, unless a new boot gives cause to doubt that.
+pub fn rebinding(truth: &Truth, old: &Node, node: &Node) -> Result<(), String> {
+    let Some((own, boot)) = old.binding().map(|it| it.guest).zip(truth.boots.get(&node.name))
+    else {
+        return Ok(());
+    };
+    let is_intact =
+        |it: Guest| it.incarnation == boot.incarnation && uuid_of(&it) == old.system_uuid;
+    let is_home = boot.guest == own && truth.site.guest(&own).is_some_and(is_intact);
+    let has_booted = LastSeen::of(old, &own).is_some_and(|last| last.has_booted_since(node));
+    require(!is_home || has_booted, || format!("moved {} away from {own}, its guest", node.name))
 }
 
 /// Never while the guest, or a copy that we could know of, can write to the volumes.
@@ -44,7 +57,12 @@ pub fn deletion(truth: &Truth, node: &Node) -> Result<(), String> {
     require(!renewed, || {
         format!("deleted {name}, whose kubelet renewed its Lease during the grace")
     })?;
+    let has_disk = truth.site.with_disk_of(node).iter().any(|(id, _)| *id == own);
+    let is_replaced = !has_disk && truth.nodes.values().any(|it| succeeds(it, node));
     for (id, guest) in truth.site.with_uuid(node.system_uuid) {
+        if id == own && is_replaced {
+            continue;
+        }
         // A copy that nothing has shown us cannot be known. One being restored elsewhere shows no UUID.
         let seen = truth.site.is_noticed(&id);
         let could_know = id == own || (seen && (!guest.stub || id.region == own.region));
@@ -52,7 +70,9 @@ pub fn deletion(truth: &Truth, node: &Node) -> Result<(), String> {
     }
     let lately =
         node.system_uuid.is_some_and(|it| truth.site.existed_within(&own, it, rules.grace));
-    require(!lately, || format!("deleted {name}, whose guest has not been gone for the grace"))?;
+    require(!lately || is_replaced, || {
+        format!("deleted {name}, whose guest has not been gone for the grace")
+    })?;
     require(!is_control_plane(node), || format!("deleted {name}, a control-plane Node"))?;
     let recent = truth.deletions.iter().filter(|at| at.elapsed() < Duration::from_secs(60)).count();
     require(recent < rules.max_per_minute as usize, || format!("deleted {name} beyond the cap"))
@@ -61,6 +81,12 @@ pub fn deletion(truth: &Truth, node: &Node) -> Result<(), String> {
 pub fn converged(truth: &Truth) -> Result<(), String> {
     truth.nodes.values().try_for_each(|node| {
         let guests = truth.site.with_uuid(node.system_uuid);
+        if !guests.is_empty() && truth.site.with_disk_of(node).is_empty() {
+            let is_due = guests.len() == 1 && truth.nodes.values().any(|it| succeeds(it, node));
+            return require(!is_due || is_control_plane(node), || {
+                format!("{} is not deleted after the reinstall: {node:?}", node.name)
+            });
+        }
         let running = guests.iter().find(|(_, guest)| guest.power.has_process());
         match (running, guests.as_slice()) {
             (Some((id, guest)), _) | (None, [(id, guest)]) => describes(truth, node, id, guest),
@@ -70,6 +96,10 @@ pub fn converged(truth: &Truth) -> Result<(), String> {
         }
         .map_err(|lack| format!("{} {lack}: {node:?}", node.name))
     })
+}
+
+fn succeeds(new: &Node, old: &Node) -> bool {
+    new.ready && old.is_older_than(new) && new.binding().is_some() && new.binding() == old.binding()
 }
 
 fn describes(truth: &Truth, node: &Node, id: &GuestId, guest: &Guest) -> Result<(), String> {
@@ -86,13 +116,21 @@ fn describes(truth: &Truth, node: &Node, id: &GuestId, guest: &Guest) -> Result<
     let tags: Vec<_> =
         node.labels.keys().filter_map(|key| key.strip_prefix(keys::TAG_PREFIX)).collect();
     require(tags == guest.tags, || format!("lacks the tags {:?}", guest.tags))?;
+    let misleads_csi = node.named_guest().is_some_and(|named| {
+        let nearby = GuestId { vmid: named.vmid, ..id.clone() };
+        [named, nearby].iter().any(|other| other != id && truth.site.guest(other).is_some())
+    });
+    require(node.has_taint(keys::PROVIDER_ID_MISMATCH) == misleads_csi, || {
+        format!("should have the mismatch taint: {misleads_csi}")
+    })?;
     if guest.power == Power::Stopped {
         return require(node.has_taint(keys::SHUTDOWN), || "lacks the shutdown taint".into());
     }
     let is_up = truth.site.machines[id].kubelet == Kubelet::Healthy;
-    require(is_up && node.taints.is_empty() && node.provider_id.is_some(), || {
-        "is not in service".into()
-    })
+    require(
+        is_up && node.taints.len() == usize::from(misleads_csi) && node.provider_id.is_some(),
+        || "is not in service".into(),
+    )
 }
 
 fn is_settled_without_guest(truth: &Truth, node: &Node) -> Result<(), String> {

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::api::Api;
 use crate::controllers::node::Controller;
-use crate::domain::Node;
+use crate::domain::{Binding, Node};
 use crate::evaluate::Evaluator;
 use crate::inventory::Inventory;
 use crate::kubernetes::NodeStore;
@@ -15,6 +15,14 @@ use crate::metrics::Metrics;
 use crate::policy::{Review, Trigger};
 use crate::settings::PolicySettings;
 use crate::testing::simulated_client;
+
+#[derive(Debug, PartialEq)]
+pub struct Verdict {
+    binding: Option<Binding>,
+    provider_id: Option<String>,
+    pub taints: Vec<String>,
+    is_deleted: bool,
+}
 
 /// Dropping it kills it.
 pub struct Replica {
@@ -36,7 +44,7 @@ impl Replica {
                 lifecycle: true,
             }),
             nodes: NodeStore::new(metrics.clone()),
-            leases: Arc::new(api.clone()),
+            reader: Arc::new(api.clone()),
         };
         truth.watchers.push(evaluator.nodes.clone());
         truth.resume_watch();
@@ -55,6 +63,18 @@ impl Replica {
     /// Its tasks run for ever, so one that has ended has panicked.
     pub fn has_crashed(&mut self) -> bool {
         self.tasks.try_join_next().is_some()
+    }
+
+    /// What it would make of the Node once every wait has passed.
+    pub async fn verdict(&self, node: &Node) -> Verdict {
+        let decision = self.evaluator.evaluate(node, Trigger::Preview { waited: true }, None).await;
+        let after = decision.applied_to(node);
+        Verdict {
+            binding: after.binding(),
+            taints: after.taints.into_iter().map(|taint| taint.key).collect(),
+            provider_id: after.provider_id,
+            is_deleted: decision.deletes().is_some(),
+        }
     }
 
     /// What the webhook makes of a kubelet's CREATE, or of its status update.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use proxmox_simulator::{Guest, Power, Simulator};
 use tokio::time::Instant;
 
-use crate::domain::{GuestId, Region, Uuid};
+use crate::domain::{GuestId, Node, Region, Uuid};
 
 /// After this long in plain sight, a restored guest must have been noticed.
 const NOTICE: Duration = Duration::from_secs(20);
@@ -36,6 +36,8 @@ pub enum Kubelet {
     Unhealthy,
     /// Its guest runs, but nothing reaches the API server.
     CutOff,
+    /// A copy that was restored to try the backup, and never joins.
+    Disabled,
 }
 
 pub struct Machine {
@@ -82,6 +84,11 @@ pub fn uuid_of(guest: &Guest) -> Option<Uuid> {
     Uuid::parse(guest.uuid.as_deref()?)
 }
 
+/// Whether it has to boot before it runs any code.
+pub fn is_off(guest: &Guest) -> bool {
+    matches!(guest.power, Power::Stopped | Power::Prelaunch)
+}
+
 impl Site {
     pub fn pve(&self, id: &GuestId) -> &Simulator {
         &self.clusters[&id.region].simulator
@@ -102,10 +109,18 @@ impl Site {
         self.guests().filter(|(_, guest)| uuid.is_some() && uuid_of(guest) == uuid).collect()
     }
 
-    /// A history never runs two guests with one Node's disk: their kubelets would fight.
+    /// A history never runs two kubelets of one Node: they would fight.
     pub fn runs_disk_of(&self, node: &str) -> bool {
         let mut same = self.machines.iter().filter(|(_, machine)| *machine.disk.node == *node);
-        same.any(|(id, _)| self.guest(id).is_some_and(|guest| guest.power != Power::Stopped))
+        same.any(|(id, machine)| {
+            machine.kubelet != Kubelet::Disabled && self.guest(id).is_some_and(|it| !is_off(&it))
+        })
+    }
+
+    /// The guests whose disk holds this Node's kubelet.
+    pub fn with_disk_of(&self, node: &Node) -> Vec<(GuestId, Arc<Guest>)> {
+        let has_disk = |id| self.machines.get(id).is_some_and(|it| it.disk.node == node.name);
+        self.with_uuid(node.system_uuid).iter().filter(|(id, _)| has_disk(id)).cloned().collect()
     }
 
     /// Called before and after each step, and as time passes.
@@ -125,7 +140,7 @@ impl Site {
                 self.off.insert(id.clone(), now);
             }
             let Some(uuid) = uuid_of(&guest).filter(|_| !guest.stub) else { continue };
-            if guest.power.has_process() {
+            if matches!(guest.power, Power::Running | Power::Paused) {
                 self.ran.insert((id.clone(), uuid), now);
             }
             // One that is restored and destroyed again between two checks restarts no grace.

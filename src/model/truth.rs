@@ -7,9 +7,15 @@ use tokio::time::Instant;
 
 use super::Tally;
 use super::site::Site;
-use crate::domain::Node;
+use crate::domain::{GuestId, Node};
 use crate::kubernetes::NodeStore;
 use crate::settings::Settings;
+
+/// Where a Node's kubelet last started.
+pub struct Boot {
+    pub guest: GuestId,
+    pub incarnation: u64,
+}
 
 /// All that is true in one history.
 pub struct Truth {
@@ -17,6 +23,7 @@ pub struct Truth {
     pub settings: Settings,
     pub nodes: BTreeMap<Arc<str>, Node>,
     pub renewals: BTreeMap<Arc<str>, Instant>,
+    pub boots: BTreeMap<Arc<str>, Boot>,
     /// How far the kubelets' clocks are from ours.
     pub clock_skew: std::time::Duration,
     /// The stores of the replicas that are up.
@@ -39,6 +46,7 @@ impl Truth {
             settings,
             nodes: BTreeMap::new(),
             renewals: BTreeMap::new(),
+            boots: BTreeMap::new(),
             clock_skew: Default::default(),
             watchers: Vec::new(),
             watch_stalled: false,

@@ -10,6 +10,7 @@ use super::effects::Effects;
 use super::facts::Asked;
 use super::identity::{Lookup, Purpose, Search, binding};
 use super::input::{Input, Observed, Review};
+use super::timers::LeaseStamp;
 use crate::domain::{Code, Node, NodeState, Owned, Reason, keys};
 
 pub fn admit(input: &Input, review: Review, observed: Observed, clock: Clock) -> Asked<Decision> {
@@ -31,19 +32,19 @@ pub fn admit(input: &Input, review: Review, observed: Observed, clock: Clock) ->
     let node = &draft.node().clone();
     let search =
         Search { node, observed, settings, clock, purpose: Purpose::Admission, relist: true };
-    let lookup = draft.answer(search.identify()?);
+    let lookup = draft.answer(search.identify(&mut LeaseStamp::default())?);
     draft.decision.guest = lookup.location();
     draft.decision.state = draft.answer(lookup.state(node, snapshot));
     let labels = |guest| labels::for_guest(node, review.old, guest, snapshot, settings);
     match &lookup {
         Lookup::Found(guest) => {
-            draft.apply(binding::bind(node, guest));
+            draft.apply(binding::bind(node, guest).and(binding::remember(node, guest, facts)?));
             if policy.cloud_node {
                 draft.answer(labels(guest).confirmed(node, &guest.id, facts)?);
                 // A policy may deny providerID, which would fail each update. The controller sets it.
                 if review.old.is_none() {
                     let form = settings.features.provider;
-                    draft.apply(provider_id::at_admission(node, guest, form, snapshot));
+                    draft.apply(provider_id::at_admission(node, guest, form));
                 }
             }
         }

@@ -12,7 +12,7 @@ pub enum Change {
     Bind(Binding, Proof),
     ProviderId(String, ProviderIdBasis),
     Addresses(Vec<Address>),
-    AddShutdownTaint,
+    AddNoScheduleTaint(&'static str),
     /// Lets another Node mount the volumes, so the guest's own host must have said that it is off.
     AddOutOfServiceTaint(Proof),
     RemoveTaint(&'static str),
@@ -32,7 +32,7 @@ pub enum ProviderIdBasis {
 impl Change {
     pub fn added_taint(&self) -> Option<Taint> {
         let (key, value, effect) = match self {
-            Self::AddShutdownTaint => (keys::SHUTDOWN, None, "NoSchedule"),
+            Self::AddNoScheduleTaint(key) => (*key, None, "NoSchedule"),
             Self::AddOutOfServiceTaint(_) => {
                 (keys::OUT_OF_SERVICE, Some("nodeshutdown".into()), "NoExecute")
             }
@@ -61,7 +61,7 @@ impl Change {
                 set(&mut node.annotations, keys::OWNED_ADDRESSES, Some(record));
                 node.addresses = addresses.clone();
             }
-            Self::AddShutdownTaint | Self::AddOutOfServiceTaint(_) => {
+            Self::AddNoScheduleTaint(_) | Self::AddOutOfServiceTaint(_) => {
                 node.taints.extend(self.added_taint())
             }
             Self::RemoveTaint(key) => node.taints.retain(|taint| taint.key != *key),

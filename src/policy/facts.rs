@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::domain::{
-    Cause, Fact, GuestConfig, GuestId, Interface, LeaseRenewal, Power, SearchResult, VmidUse,
+    Cause, Fact, GuestConfig, GuestId, Interface, LeaseRenewal, Power, Region, SearchResult,
+    VmidUse,
 };
 
 /// A result, or the facts that it still lacks.
@@ -34,8 +35,11 @@ pub enum Need {
     /// What a quorate host has under this VMID.
     VmidUse(GuestId),
     Agent(GuestId),
+    /// Whether the credentials may see every guest of the region.
+    SeesAll(Region),
     KubeletLease,
     OtherControllers,
+    CsiDriver,
 }
 
 #[derive(Debug, Default)]
@@ -46,6 +50,9 @@ pub struct Facts {
     pub power: BTreeMap<GuestId, Fact<Power>>,
     pub vmid_uses: BTreeMap<GuestId, Fact<VmidUse>>,
     pub agents: BTreeMap<GuestId, Fact<Vec<Interface>>>,
+    pub sees_all: BTreeMap<Region, Fact<bool>>,
+    /// Whether proxmox-csi-plugin is registered on the Node.
+    pub csi_driver: Option<Fact<bool>>,
     pub kubelet_lease: Option<Fact<Option<LeaseRenewal>>>,
     /// The names of other cloud controllers' Leases that were renewed in the last hour.
     pub other_controllers: Option<Fact<Vec<String>>>,
@@ -73,6 +80,14 @@ impl Facts {
         asked(&self.agents, id, Need::Agent)
     }
 
+    pub(super) fn sees_all(&self, region: &Region) -> Asked<&Fact<bool>> {
+        asked(&self.sees_all, region, Need::SeesAll)
+    }
+
+    pub(super) fn csi_driver(&self) -> Asked<&Fact<bool>> {
+        self.csi_driver.as_ref().ok_or_else(|| vec![Need::CsiDriver])
+    }
+
     pub(super) fn kubelet_lease(&self) -> Asked<&Fact<Option<LeaseRenewal>>> {
         self.kubelet_lease.as_ref().ok_or_else(|| vec![Need::KubeletLease])
     }
@@ -82,10 +97,10 @@ impl Facts {
     }
 }
 
-fn asked<'a, T>(
-    facts: &'a BTreeMap<GuestId, T>,
-    id: &GuestId,
-    need: fn(GuestId) -> Need,
+fn asked<'a, K: Ord + Clone, T>(
+    facts: &'a BTreeMap<K, T>,
+    id: &K,
+    need: fn(K) -> Need,
 ) -> Asked<&'a T> {
     facts.get(id).ok_or_else(|| vec![need(id.clone())])
 }

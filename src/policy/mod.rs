@@ -6,6 +6,7 @@
 
 mod admit;
 mod change;
+mod checks;
 mod clock;
 mod cloud_node;
 mod decision;

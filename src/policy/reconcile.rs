@@ -1,16 +1,18 @@
 //! What the controller changes on a stored Node: find the guest, then apply each rule in turn.
 
+use super::checks::Kubelet;
 use super::clock::Clock;
-use super::cloud_node::{addresses, handover, labels, provider_id};
+use super::cloud_node::addresses::{self, Addresses};
+use super::cloud_node::{handover, labels, provider_id};
 use super::decision::Decision;
 use super::draft::Draft;
 use super::effects::{Effects, Requeue};
 use super::facts::Asked;
-use super::identity::{Lookup, Match, Purpose, Search, binding};
+use super::identity::{Lookup, Match, Purpose, Search, binding, mismatch};
 use super::input::{Input, Observed, Trigger};
-use super::lifecycle::Kubelet;
 use super::lifecycle::deletion::Deletion;
 use super::lifecycle::power::Shutdown;
+use super::lifecycle::target::Target;
 use super::timers::Timers;
 use crate::domain::Code;
 
@@ -28,7 +30,7 @@ pub fn reconcile(input: &Input, observed: Observed, clock: Clock) -> Asked<Decis
     let mut draft = Draft::new(input);
 
     let search = Search { node, observed, settings, clock, purpose, relist: !timers.evaluated };
-    let lookup = draft.answer(search.identify()?);
+    let lookup = draft.answer(search.identify(&mut timers.lease_while_stopped)?);
     draft.decision.guest = lookup.location();
     draft.decision.state = draft.answer(lookup.state(node, snapshot));
     let awaits_scan = draft.decision.held.iter().any(|reason| reason.code == Code::ScanPending);
@@ -41,19 +43,35 @@ pub fn reconcile(input: &Input, observed: Observed, clock: Clock) -> Asked<Decis
         if let Some(reason) = unbound.filter(|_| policy.cloud_node) {
             draft.apply(labels::withdraw(draft.node(), reason));
         }
+        if let Lookup::Likely(guest, _) = &lookup
+            && policy.cloud_node
+            && node.binding().is_none()
+            && !awaits_scan
+        {
+            let edits = labels::for_guest(node, Some(node), guest, snapshot, settings);
+            draft.apply(edits.unrecorded(|list| Code::Labelled.because(list)));
+        }
         if policy.cloud_node && matches!(lookup, Lookup::Absent) {
             let timers = (&mut timers.tainted, &mut timers.unmatched);
-            draft.apply(handover::untaint_unmatched(draft.node(), settings, facts, timers, clock)?);
+            draft.apply(handover::untaint_unmatched(
+                draft.node(),
+                settings,
+                observed,
+                timers,
+                clock,
+            )?);
         }
         draft.apply(match lookup {
             // A guest that turns up requeues the Node by its UUID, but not by its name.
             Lookup::Absent if !settings.inventory.match_by_name => Effects::none(),
             Lookup::Absent | Lookup::Claimed(_) => Effects::none().requeue(Requeue::NextRefresh),
-            // The end of the scan requeues every Node.
+            // Each stage of the scan requeues every Node.
             _ if awaits_scan => Effects::none(),
             _ => Effects::none().retry(),
         });
     }
+
+    draft.apply(mismatch::follow(search, &lookup)?);
 
     if policy.lifecycle && !awaits_scan {
         let kubelet = &mut Kubelet::new(&mut timers.kubelet_lease, &settings.deletion);
@@ -62,8 +80,11 @@ pub fn reconcile(input: &Input, observed: Observed, clock: Clock) -> Asked<Decis
         draft.apply(shutdown.follow(&lookup, &mut timers.power, kubelet)?);
 
         let node = &draft.node().clone();
+        let successor = lookup.guest().and_then(|guest| search.successor(guest));
+        let is_found = lookup.guest().is_some() && successor.is_none();
         let deletion = Deletion {
             node,
+            target: Target::of(node, successor, snapshot),
             settings: &settings.deletion,
             with_uuid: search.with_uuid(),
             snapshot,
@@ -71,7 +92,6 @@ pub fn reconcile(input: &Input, observed: Observed, clock: Clock) -> Asked<Decis
             capped_until,
             clock,
         };
-        let is_found = lookup.guest().is_some();
         if !is_found && !node.terminating {
             draft.apply(deletion.consider(&mut timers.deletion, kubelet)?);
         }
@@ -92,17 +112,15 @@ fn with_guest(
     clock: Clock,
 ) -> Asked<()> {
     let (node, settings) = (input.node, &input.policy.settings);
-    draft.apply(binding::bind(node, guest));
+    draft.apply(binding::bind(node, guest).and(binding::remember(node, guest, facts)?));
     if !input.policy.cloud_node {
-        draft.apply(provider_id::mismatch(node, guest));
         return Ok(());
     }
     // From the Node as it came: `force_update_labels: false` freezes only a zone that was bound.
     let edits = labels::for_guest(node, Some(node), guest, snapshot, settings);
     let labelled = draft.answer(edits.confirmed(node, &guest.id, facts)?);
-    draft.apply(provider_id::mismatch(node, guest));
     let form = settings.features.provider;
-    let identified = draft.answer(provider_id::set(node, guest, form, snapshot, facts)?);
+    let identified = draft.answer(provider_id::set(node, guest, form, facts)?);
     if !draft.answer(handover::may_start(
         draft.node(),
         settings,
@@ -116,10 +134,13 @@ fn with_guest(
         && timers.agent_put_off.last().is_none();
     let network = &settings.features.network;
     let authority = draft.answer(addresses::authority(draft.node(), guest, network, facts)?);
-    match authority.map(|it| addresses::maintain(draft.node(), guest, it, network, facts)) {
+    let (node, intervals) = (draft.node(), settings.intervals());
+    let addresses = Addresses { node, guest, network, intervals, facts, clock };
+    let is_awaited = draft.decision.changes.iter().any(|(_, why)| why.code != Code::Recorded);
+    match authority.map(|it| addresses.maintain(it, &mut timers.addresses)) {
         // The agent can take seconds, so what is decided already is stored first. Only once:
         // the API server may refuse that for good.
-        Some(Err(_)) if will_be_stored && !draft.decision.changes.is_empty() => {
+        Some(Err(_)) if will_be_stored && is_awaited => {
             timers.agent_put_off.set(());
             draft.apply(Effects::none().requeue_at(clock.now));
             return Ok(());

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::clock::Clock;
-use crate::domain::GuestId;
+use super::lifecycle::target::Target;
 
 /// A value that lasts only for as long as each decision sets or keeps it.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,13 +24,24 @@ pub struct Timers {
     pub(super) unmatched: Timer,
     /// The agent was not asked, so that other changes were stored first.
     pub(super) agent_put_off: Carried<()>,
+    pub(super) addresses: AddressTimers,
     pub(super) power: PowerTimers,
     pub(super) deletion: DeletionTimers,
     pub(super) kubelet_lease: LeaseStamp,
+    /// The same, seen while the bound guest was stopped and a duplicate ran.
+    pub(super) lease_while_stopped: LeaseStamp,
 }
 
 /// `None` inside for a Lease that does not exist.
 pub type LeaseStamp = Carried<Option<i64>>;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AddressTimers {
+    /// Since when the agent is asked again and again, with the Node's bootID and readiness then.
+    pub polling: Carried<(Instant, Option<String>, bool)>,
+    /// The guest shows one of the two signs of a restart.
+    pub half_restarted: Timer,
+}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PowerTimers {
@@ -41,7 +52,7 @@ pub struct PowerTimers {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DeletionTimers {
-    pub gone: Carried<(Instant, GuestId)>,
+    pub gone: Carried<(Instant, Target)>,
     pub kept_by_settings: Carried<()>,
 }
 
@@ -52,6 +63,10 @@ impl Timers {
             tainted: self.tainted.advanced(),
             unmatched: self.unmatched.advanced(),
             agent_put_off: self.agent_put_off.advanced(),
+            addresses: AddressTimers {
+                polling: self.addresses.polling.advanced(),
+                half_restarted: self.addresses.half_restarted.advanced(),
+            },
             power: PowerTimers {
                 stopped: self.power.stopped.advanced(),
                 ready: self.power.ready.advanced(),
@@ -61,6 +76,7 @@ impl Timers {
                 kept_by_settings: self.deletion.kept_by_settings.advanced(),
             },
             kubelet_lease: self.kubelet_lease.advanced(),
+            lease_while_stopped: self.lease_while_stopped.advanced(),
             ..*self
         }
     }

@@ -9,13 +9,16 @@ use kube::Client;
 use serde::Serialize;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::Progress;
 use crate::config::Config;
-use crate::domain::{ClusterSnapshot, Fact, Health, LeaseRenewal, Region};
+use crate::domain::{
+    Binding, ClusterSnapshot, Fact, Health, LastSeen, LeaseRenewal, Node, Power, ProviderId, Region,
+};
 use crate::evaluate::Evaluator;
-use crate::kubernetes::{LeaseName, Leases};
+use crate::inventory::{Priority, Sequence};
+use crate::kubernetes::{LeaseName, Reader};
 use crate::metrics::Metrics;
 use crate::settings::EnabledControllers;
 
@@ -39,7 +42,7 @@ pub struct RegionReport {
 }
 
 impl LiveState {
-    /// Starts to read Proxmox, and returns when the Nodes are listed.
+    /// Starts to list the guests, and returns when the Nodes are listed.
     pub async fn begin(
         config: &Config,
         controllers: EnabledControllers,
@@ -47,11 +50,11 @@ impl LiveState {
         client: &Client,
         progress: Progress,
     ) -> anyhow::Result<Self> {
-        let (mut evaluator, leases) =
+        let (mut evaluator, reader) =
             Evaluator::connect(config, controllers, own_lease, client, &Metrics::default())?;
-        evaluator.leases = Arc::new(ThrottledLeases(leases, Semaphore::new(LEASES_AT_ONCE)));
+        evaluator.reader = Arc::new(ThrottledReader(reader, Semaphore::new(LEASES_AT_ONCE)));
         let (inventory, started) = (evaluator.inventory.clone(), Instant::now());
-        let scanning = JoinSet::from_iter([async move { inventory.run().await }]);
+        let scanning = JoinSet::from_iter([async move { inventory.run_lazily().await }]);
 
         // The watch ends with the list, or it would undo the changes that a plan assumes.
         let (faults, mut fault) = mpsc::unbounded_channel();
@@ -72,6 +75,38 @@ impl LiveState {
             () = self.evaluator.inventory.scanned() => {}
             () = self.show_progress() => {}
         }
+        self.regions()
+    }
+
+    /// Reads only the Node's own guest if no other could change what becomes of it, and else all.
+    pub async fn scan_for(&self, node: &Node) -> anyhow::Result<Vec<RegionReport>> {
+        match timeout_at(self.started + FIRST_ANSWER, self.is_at_home(node)).await {
+            Ok(Some(true)) => self.regions(),
+            _ => self.scan().await,
+        }
+    }
+
+    /// Whether the Node is Ready in the guest that it is bound to, and nothing points at another.
+    async fn is_at_home(&self, node: &Node) -> Option<bool> {
+        let Binding { guest: id, uuid } = node.binding().filter(|_| node.ready)?;
+        let points_elsewhere = match node.provider_id.as_deref().map(ProviderId::parse) {
+            Some(ProviderId::Vmid(named)) => named != id,
+            Some(ProviderId::Uuid(named)) => Some(named) != uuid,
+            _ => false,
+        };
+        let has_booted = LastSeen::of(node, &id).is_some_and(|it| it.has_booted_since(node));
+        let inventory = &self.evaluator.inventory;
+        inventory.listed().await;
+        let cluster = inventory.cluster(&id.region)?;
+        let (config, power) = tokio::join!(
+            cluster.config(id.vmid, Sequence::default(), Priority::Control),
+            cluster.power(id.vmid, Priority::Control),
+        );
+        let is_same = matches!(config, Fact::Live(Some(config)) if config.uuid == uuid);
+        Some(is_same && power == Fact::Live(Power::Running) && !points_elsewhere && !has_booted)
+    }
+
+    fn regions(&self) -> anyhow::Result<Vec<RegionReport>> {
         let snapshot = self.evaluator.inventory.snapshot();
         let trace = |(region, view): (&Region, &ClusterSnapshot)| RegionReport {
             region: region.clone(),
@@ -121,17 +156,21 @@ pub fn ensure_complete(regions: &[RegionReport]) -> anyhow::Result<()> {
 }
 
 /// Many Nodes are evaluated at once so that they share listings, which must not flood the API server.
-struct ThrottledLeases(Arc<dyn Leases>, Semaphore);
+struct ThrottledReader(Arc<dyn Reader>, Semaphore);
 
-impl Leases for ThrottledLeases {
-    fn of_kubelet<'a>(&'a self, node: &'a str) -> BoxFuture<'a, Fact<Option<LeaseRenewal>>> {
+impl Reader for ThrottledReader {
+    fn has_csi_driver<'a>(&'a self, node: &'a str) -> BoxFuture<'a, Fact<bool>> {
+        self.0.has_csi_driver(node)
+    }
+
+    fn kubelet_lease<'a>(&'a self, node: &'a str) -> BoxFuture<'a, Fact<Option<LeaseRenewal>>> {
         Box::pin(async move {
             let _turn = self.1.acquire().await;
-            self.0.of_kubelet(node).await
+            self.0.kubelet_lease(node).await
         })
     }
 
-    fn of_other_controllers(&self) -> BoxFuture<'_, Fact<Vec<String>>> {
-        self.0.of_other_controllers()
+    fn other_controllers(&self) -> BoxFuture<'_, Fact<Vec<String>>> {
+        self.0.other_controllers()
     }
 }

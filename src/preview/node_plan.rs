@@ -189,7 +189,7 @@ impl PlannedChange {
                 let list = addresses.iter().map(|it| format!("{}={}", it.kind, it.address));
                 (Action::SetAddresses, None, Some(list.collect::<Vec<_>>().join(",")))
             }
-            Change::AddShutdownTaint | Change::AddOutOfServiceTaint(_) => {
+            Change::AddNoScheduleTaint(_) | Change::AddOutOfServiceTaint(_) => {
                 let (key, effect) = change.added_taint().map(|it| (it.key, it.effect)).unzip();
                 (Action::AddTaint, key, effect)
             }

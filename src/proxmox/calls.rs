@@ -1,12 +1,12 @@
 //! The API calls that we make, in policy's terms.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::client::{Call, LISTING_LIMIT};
 use super::lenient::Number;
 use super::{EndpointClient, Error, ErrorKind, Listing, properties, wire};
-use crate::domain::{GuestConfig, HaGroups, Interface, Kind, Power};
+use crate::domain::{GuestConfig, HaGroup, HaGroups, Interface, Kind, Power};
 
 /// By path, each privilege and whether it reaches the paths below.
 pub type Permissions = BTreeMap<String, BTreeMap<String, bool>>;
@@ -31,6 +31,14 @@ impl EndpointClient<'_> {
             privileges.into_iter().map(|(name, flag)| (name, flag.is_set())).collect()
         };
         Ok(paths.into_iter().map(|(path, privileges)| (path, flags(privileges))).collect())
+    }
+
+    /// Whether we hold `VM.Audit` on all of `/vms`. Proxmox does not show a `NoAccess` below it.
+    pub async fn sees_all(&self) -> Result<bool, Error> {
+        let granted = self.permissions().await?;
+        let mut below = granted.iter().filter(|(path, _)| path.starts_with("/vms/"));
+        Ok(granted.get("/vms").and_then(|it| it.get("VM.Audit")) == Some(&true)
+            && below.all(|(_, privileges)| privileges.contains_key("VM.Audit")))
     }
 
     pub async fn guests(&self) -> Result<Listing, Error> {
@@ -120,6 +128,7 @@ impl EndpointClient<'_> {
             Err(error) if error.status() != Some(500) => return Err(error),
             groups => groups,
         };
+        let has_groups = groups.as_ref().is_ok_and(|groups| !groups.is_empty());
         let call =
             Call { expected: &[501], ..Call::new("getHARules", &["cluster", "ha", "rules"]) };
         let entries = match (groups, self.get::<Vec<wire::HaEntry>>(call).await) {
@@ -128,12 +137,25 @@ impl EndpointClient<'_> {
             (Err(error), Ok(rules)) if error.to_string().contains("migrated") => rules,
             (Err(error), _) | (_, Err(error)) => return Err(error),
         };
-        let mut by_host = BTreeMap::<_, BTreeSet<_>>::new();
-        for (group, hosts) in entries.iter().filter_map(wire::HaEntry::membership) {
-            for host in hosts {
-                by_host.entry(host.to_owned()).or_default().insert(group.to_owned());
-            }
+        let resources = if has_groups { self.ha_resources().await? } else { Vec::new() };
+        let mut by_name = BTreeMap::<_, HaGroup>::new();
+        for entry in entries.iter().chain(&resources) {
+            let Some(name) = entry.name() else { continue };
+            let group = by_name.entry(name.to_owned()).or_default();
+            group.hosts.extend(entry.hosts().map(str::to_owned));
+            group.vmids.extend(entry.vmids());
         }
-        Ok(HaGroups::Known(by_host))
+        Ok(HaGroups::Known(by_name))
+    }
+
+    /// A rule names its resources, but a group is named by them.
+    async fn ha_resources(&self) -> Result<Vec<wire::HaEntry>, Error> {
+        // A proxy that lets only some paths through must not cost us the groups.
+        const REFUSED: &[u16] = &[403, 404, 501];
+        let call = Call::new("getHAResources", &["cluster", "ha", "resources"]);
+        match self.get(Call { expected: REFUSED, limit: LISTING_LIMIT, ..call }).await {
+            Err(error) if error.status().is_some_and(|it| REFUSED.contains(&it)) => Ok(Vec::new()),
+            resources => resources,
+        }
     }
 }

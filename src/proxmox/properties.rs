@@ -32,7 +32,8 @@ pub fn guest_config(config: &Config, host: Arc<str>, kind: Kind) -> GuestConfig 
         memory_mib: memory.unwrap_or(DEFAULT_MEMORY_MIB),
         tags: list(text("tags").unwrap_or_default()).map(Box::from).collect(),
         macs: numbered(config, "net").filter_map(mac).collect(),
-        static_ips: static_ips.into_iter().find(|ips| !ips.is_empty()).unwrap_or_default(),
+        passthrough: numbered(config, "hostpci").chain(numbered(config, "usb")).next().is_some(),
+        static_ips: static_ips.filter(|ips| !ips.is_empty()).collect(),
         agent: !is_vm
             || text("agent").and_then(|it| main_value(it, "enabled")).is_some_and(is_true),
     }
@@ -124,7 +125,9 @@ mod tests {
             }),
         );
         assert_eq!(config.macs.join(" "), "bc:24:11:00:00:02 bc:24:11:00:00:10");
-        assert_eq!(format!("{:?}", config.static_ips), "[192.0.2.2, 2001:db8::2]");
+        assert_eq!(format!("{:?}", config.static_ips), "[[192.0.2.2, 2001:db8::2], [192.0.2.10]]");
+        assert!(!config.passthrough);
+        assert!(read(Kind::Vm, json!({"hostpci1": "mapping=nic,pcie=1"})).passthrough);
     }
 
     #[test]
@@ -133,7 +136,7 @@ mod tests {
         let config =
             read(Kind::Container, json!({"hostname": "ct", "net0": nic, "lxc": [["a", "b"]]}));
         assert_eq!((config.name.as_deref(), config.cpus, config.macs.len()), (Some("ct"), None, 1));
-        assert_eq!(format!("{:?}", config.static_ips), "[192.0.2.7]");
+        assert_eq!(format!("{:?}", config.static_ips), "[[192.0.2.7]]");
     }
 
     proptest! {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use serde::de::{self, DeserializeOwned, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
@@ -99,6 +100,7 @@ impl<'de> Visitor<'de> for Rows {
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut resources: A) -> Result<Self, A::Error> {
         let mut hosts = BTreeSet::<Arc<str>>::new();
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         while let Some(resource) = resources.next_element::<Resource>()? {
             let kind = match resource.kind.as_str() {
                 "qemu" => Kind::Vm,
@@ -113,7 +115,7 @@ impl<'de> Visitor<'de> for Rows {
             hosts.insert(host.clone());
             let status = match resource.status.as_str() {
                 "running" => ListedStatus::Running,
-                "stopped" => ListedStatus::Stopped,
+                "stopped" | "prelaunch" => ListedStatus::Stopped,
                 _ => ListedStatus::Other,
             };
             let listed = ListedGuest {
@@ -126,6 +128,8 @@ impl<'de> Visitor<'de> for Rows {
                 cpus: resource.maxcpu.0.ceil() as u32,
                 memory: resource.maxmem.whole(),
                 uptime: resource.uptime.whole(),
+                started: (status == ListedStatus::Running)
+                    .then(|| now.saturating_sub(resource.uptime.whole())),
                 tags: resource.tags.0,
                 pool: resource.pool.0,
             };
@@ -170,6 +174,7 @@ impl RunState {
     pub fn power(&self) -> Power {
         match (&self.status, self.qmpstatus.as_str(), self.lock.as_str()) {
             (Process::Running, "" | "running", _) => Power::Running,
+            (Process::Running, "prelaunch", _) => Power::Prelaunch,
             (Process::Running, ..) => Power::Paused,
             (Process::Stopped, _, "suspended" | "suspending") => Power::Hibernated,
             (Process::Stopped, ..) => Power::Stopped,
@@ -198,6 +203,7 @@ impl AgentReply {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct Nic {
+    name: Text,
     hardware_address: Text,
     ip_addresses: OrDefault<Vec<OrDefault<NicAddress>>>,
     hwaddr: Text,
@@ -209,35 +215,54 @@ pub struct Nic {
 #[serde(default, rename_all = "kebab-case")]
 struct NicAddress {
     ip_address: Text,
+    prefix: Text,
 }
 
 impl From<Nic> for Interface {
     fn from(nic: Nic) -> Self {
-        let listed =
-            nic.ip_addresses.0.iter().map(|it| &it.0.ip_address).chain([&nic.inet, &nic.inet6]);
-        let addresses = listed.filter_map(|it| values::address(it.as_str())).collect();
+        let listed = nic.ip_addresses.0.iter().map(|it| (&it.0.ip_address, it.0.prefix.as_str()));
+        let addresses = listed
+            .chain([(&nic.inet, ""), (&nic.inet6, "")])
+            .filter_map(|(text, prefix)| values::address_in_subnet(text.as_str(), prefix))
+            .collect();
+        let is_partial = nic.ip_addresses.0.is_empty();
         let mac = nic.hardware_address.0.or(nic.hwaddr.0).unwrap_or_default().to_ascii_lowercase();
-        Self { mac, addresses }
+        Self { name: nic.name.as_str().to_owned(), mac, addresses, is_partial }
     }
 }
 
-/// An HA group or rule.
+/// An HA group, a rule, or a resource that names its group.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct HaEntry {
     group: Text,
     rule: Text,
     nodes: Text,
+    resources: Text,
+    sid: Text,
+    affinity: Text,
     disable: Number,
+    errors: OrDefault<BTreeMap<String, de::IgnoredAny>>,
 }
 
 impl HaEntry {
-    /// The name, the same before and after PVE 9 turns a group into a rule, and the hosts.
-    pub fn membership(&self) -> Option<(&str, impl Iterator<Item = &str>)> {
+    /// The same before and after PVE 9 turns a group into a rule. `None` for a rule that is not in
+    /// force, or whose hosts are those to avoid.
+    pub fn name(&self) -> Option<&str> {
+        let has_errors = !self.errors.0.is_empty();
+        if self.disable.is_set() || has_errors || self.affinity.as_str() == "negative" {
+            return None;
+        }
         let rule =
             self.rule.0.as_deref().map(|rule| rule.strip_prefix("ha-group-").unwrap_or(rule));
-        let name = rule.or(self.group.0.as_deref()).filter(|_| !self.disable.is_set())?;
-        let hosts = values::list(self.nodes.as_str());
-        Some((name, hosts.filter_map(|host| host.split(':').next())))
+        rule.or(self.group.0.as_deref())
+    }
+
+    pub fn hosts(&self) -> impl Iterator<Item = &str> {
+        values::list(self.nodes.as_str()).filter_map(|host| host.split(':').next())
+    }
+
+    pub fn vmids(&self) -> impl Iterator<Item = u32> {
+        values::list(self.resources.as_str()).chain([self.sid.as_str()]).filter_map(values::vmid)
     }
 }

@@ -14,6 +14,10 @@ pub struct Intervals {
     pub retry: Backoff,
     /// The same for a state that may well last (up to the resync).
     pub patient_retry: Backoff,
+    /// The first pause before the agent of a guest that may be booting is asked again (5 s).
+    pub boot_poll: Duration,
+    /// The same for a silent agent, on a Node that is well (30 s).
+    pub silent_poll: Duration,
     /// How long a list of other controllers' Leases is shared (10 s).
     pub lease_cache: Duration,
     /// How often those Leases are looked at while they matter (1 minute).
@@ -31,6 +35,8 @@ impl Intervals {
             resync: refresh * 30,
             retry: Backoff { first: prompt / 8, most: refresh * 8 },
             patient_retry: Backoff { first: prompt / 8, most: refresh * 32 },
+            boot_poll: prompt / 2,
+            silent_poll: prompt * 3,
             lease_cache: prompt,
             lease_check: refresh * 6,
         }

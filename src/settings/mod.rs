@@ -44,6 +44,10 @@ pub enum ProviderForm {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Network {
     pub mode: NetworkMode,
+    /// The entries of `internal_ip_cidrs` without a `!`. With none, any address will do.
+    pub internal: Vec<IpNet>,
+    /// Those with a `!`. Their addresses may still be ExternalIPs.
+    pub not_internal: Vec<IpNet>,
     /// The entries of `external_ip_cidrs` without a `!`.
     pub external: Vec<IpNet>,
     /// The entries of `external_ip_cidrs` and `ip_sort_order` with a `!`.
@@ -85,6 +89,15 @@ pub struct Taints {
     pub handover_grace: Duration,
     /// `None` is `never`.
     pub out_of_service_after: Option<Duration>,
+    pub provider_id_mismatch: MismatchTaint,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MismatchTaint {
+    /// Where proxmox-csi-plugin is registered on the Node.
+    Auto,
+    Always,
+    Never,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -145,7 +158,11 @@ impl Default for Admission {
 
 impl Default for Taints {
     fn default() -> Self {
-        Self { handover_grace: Duration::from_secs(60), out_of_service_after: None }
+        Self {
+            handover_grace: Duration::from_secs(60),
+            out_of_service_after: None,
+            provider_id_mismatch: MismatchTaint::Auto,
+        }
     }
 }
 

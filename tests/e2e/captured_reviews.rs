@@ -5,7 +5,7 @@ use harness::{Node, Replica, Scenario, repository};
 use proxmox_simulator::Guest;
 use serde_json::Value;
 
-use crate::common::{assert_complete, is_untouched, scenario};
+use crate::common::{assert_complete, assert_labelled, is_untouched, scenario};
 
 async fn on_the_kubelets_vm() -> (Scenario, Replica) {
     let s = scenario().exclusive().build().await;
@@ -61,7 +61,8 @@ async fn creates() {
 async fn updates() {
     let (s, replica) = on_the_kubelets_vm().await;
     let missed = replay(&replica, "update-controller-manager-removes-not-ready-taint").await;
-    assert_complete(&missed, s.pve(), 100);
+    assert_labelled(&missed, s.pve(), 100);
+    assert_eq!(missed.provider_id(), None);
 
     // These carry another controller's labels and providerID.
     for name in [

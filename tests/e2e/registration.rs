@@ -122,7 +122,7 @@ async fn a_foreign_provider_id_stays_and_the_rest_arrives() {
 }
 
 #[tokio::test]
-async fn an_update_fills_an_empty_provider_id() {
+async fn an_update_labels_a_node_and_leaves_its_provider_id_to_the_controller() {
     let s = scenario().build().await;
     let vm = s.pve().seed(Guest::vm(101));
     s.keep_controllers_idle().await;
@@ -131,7 +131,8 @@ async fn an_update_fills_an_empty_provider_id() {
 
     let replica = s.start().await;
     let updated = kubelet.patch(json!({"metadata": {"labels": {"team": "a"}}})).await.node();
-    assert_complete(&updated, s.pve(), 101);
+    assert_labelled(&updated, s.pve(), 101);
+    assert_eq!(updated.provider_id(), None);
     assert_eq!(s.node_writes(&replica).len(), 0, "the controller got there first");
 }
 

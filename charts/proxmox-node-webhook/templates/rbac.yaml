@@ -1,10 +1,11 @@
 {{- $lifecycle := or (has "*" .Values.enabledControllers) (has "cloud-node-lifecycle" .Values.enabledControllers) }}
 {{- $nodeVerbs := concat (list "get" "list" "watch" "patch") ($lifecycle | ternary (list "delete") list) }}
 {{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") -}}
-# Nodes, and their addresses through nodes/status.
+# Nodes, their addresses through nodes/status, and whether the CSI plugin runs on them.
 {{ include "proxmox-node-webhook.grant" (dict "root" . "suffix" "nodes" "rules" (list
   (dict "apiGroups" (list "") "resources" (list "nodes") "verbs" $nodeVerbs)
   (dict "apiGroups" (list "") "resources" (list "nodes/status") "verbs" (list "patch"))
+  (dict "apiGroups" (list "storage.k8s.io") "resources" (list "csinodes") "verbs" (list "get"))
 )) }}
 ---
 # The leader's Lease. RBAC cannot limit create to a name.

@@ -19,7 +19,7 @@ use tokio::time::Instant;
 use super::Webhook;
 use crate::domain::{Fact, LeaseRenewal};
 use crate::evaluate::Evaluator;
-use crate::kubernetes::{Leases, NodeStore};
+use crate::kubernetes::{NodeStore, Reader};
 use crate::metrics::Metrics;
 use crate::settings::PolicySettings;
 use crate::testing::{paused_runtime, scanned_inventory, seeded, simulated_client};
@@ -36,12 +36,16 @@ const KUBELET_LABELS: [&str; 6] = [
 
 struct NeverAsked;
 
-impl Leases for NeverAsked {
-    fn of_kubelet<'a>(&'a self, _: &'a str) -> BoxFuture<'a, Fact<Option<LeaseRenewal>>> {
+impl Reader for NeverAsked {
+    fn has_csi_driver<'a>(&'a self, _: &'a str) -> BoxFuture<'a, Fact<bool>> {
         panic!("admission must not wait for the API server")
     }
 
-    fn of_other_controllers(&self) -> BoxFuture<'_, Fact<Vec<String>>> {
+    fn kubelet_lease<'a>(&'a self, _: &'a str) -> BoxFuture<'a, Fact<Option<LeaseRenewal>>> {
+        panic!("admission must not wait for the API server")
+    }
+
+    fn other_controllers(&self) -> BoxFuture<'_, Fact<Vec<String>>> {
         panic!("admission must not wait for the API server")
     }
 }
@@ -58,7 +62,7 @@ async fn webhook(clusters: &[(&str, &Simulator)], policy: PolicySettings) -> Web
             policy: Arc::new(policy),
             inventory,
             nodes,
-            leases: Arc::new(NeverAsked),
+            reader: Arc::new(NeverAsked),
         },
         metrics: Metrics::default(),
         own_user: Arc::new(SetOnce::new_with(Some("us".into()))),

@@ -7,8 +7,8 @@ use wildmatch::WildMatch;
 
 use super::*;
 use crate::settings::{
-    Admission, Deletion, Features, Inventory, Labels, Network, NetworkMode, ProviderForm, Settings,
-    Taints, Unmatched,
+    Admission, Deletion, Features, Inventory, Labels, MismatchTaint, Network, NetworkMode,
+    ProviderForm, Settings, Taints, Unmatched,
 };
 use crate::util::parse_duration;
 
@@ -38,13 +38,14 @@ fn every_key_reaches_its_setting() {
   force_update_labels: false
   network:
     mode: qemu
+    internal_ip_cidrs: [10.0.0.0/8, '!10.3.0.0/16']
     external_ip_cidrs: 192.0.2.7/24, !10.1.0.0/16
     ip_sort_order: [fd00::/8, '!10.2.0.0/16', 10.0.0.0/8]
     ipv6_support_disabled: true
 inventory: {refresh_interval: 250ms, match_by_name: true, ignore_selector: a=b}
 admission: {deadline: 4s}
 labels: {overwrite_existing: true, tags: [gpu, 'k8s-*;ssd?'], pool: true}
-taints: {handover_grace: 0, out_of_service_after: 5m}
+taints: {handover_grace: 0, out_of_service_after: 5m, provider_id_mismatch: never}
 unmatched: {release_taint_after: never, provider_id: 'metal://{name}'}
 deletion: {enabled: false, grace: 1m30s, max_per_minute: 3, control_plane: true}",
     );
@@ -56,6 +57,8 @@ deletion: {enabled: false, grace: 1m30s, max_per_minute: 3, control_plane: true}
             force_update_labels: false,
             network: Network {
                 mode: NetworkMode::Qemu,
+                internal: ranges("10.0.0.0/8"),
+                not_internal: ranges("10.3.0.0/16"),
                 external: ranges("192.0.2.0/24"),
                 excluded: ranges("10.1.0.0/16 10.2.0.0/16"),
                 sort_order: ranges("fd00::/8 10.0.0.0/8"),
@@ -73,7 +76,11 @@ deletion: {enabled: false, grace: 1m30s, max_per_minute: 3, control_plane: true}
             tags: ["gpu", "k8s-*", "ssd?"].map(WildMatch::new).into(),
             pool: true,
         },
-        taints: Taints { handover_grace: seconds(0), out_of_service_after: Some(seconds(300)) },
+        taints: Taints {
+            handover_grace: seconds(0),
+            out_of_service_after: Some(seconds(300)),
+            provider_id_mismatch: MismatchTaint::Never,
+        },
         unmatched: Unmatched {
             release_taint_after: None,
             provider_id: Some("metal://{name}".into()),

@@ -6,6 +6,7 @@ mod queue;
 mod recorder;
 mod writer;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -96,7 +97,7 @@ impl Controller {
             tokio::select! {
                 biased;
                 Some(outcome) = working.next() => queue.finish(outcome, &recorder),
-                names = nodes.changed() => names.iter().filter_map(|it| nodes.get(it)).for_each(|it| queue.add(&it)),
+                names = nodes.changed() => self.enqueue_with_claimants(&mut queue, &names),
                 changed = inventory.changed() => self.enqueue_affected(&mut queue, &changed),
                 () = self.cap_reopened.notified() => queue.add_held(Code::DeletionCapped),
                 () = sleep_until(gauges_at.unwrap_or_else(Instant::now)), if gauges_at.is_some() => {
@@ -109,6 +110,18 @@ impl Controller {
                 }
             }
             gauges_at.get_or_insert_with(|| Instant::now() + GAUGES_PAUSE);
+        }
+    }
+
+    fn enqueue_with_claimants(&self, queue: &mut WorkQueue, names: &BTreeSet<Arc<str>>) {
+        let node_index = self.evaluator.nodes.node_index();
+        for node in names.iter().filter_map(|name| node_index.get(name)) {
+            queue.add(node);
+            let claimants = node
+                .claimed_guest()
+                .into_iter()
+                .flat_map(|id| node_index.claiming(&id).collect::<Vec<_>>());
+            claimants.for_each(|other| queue.add(&other.node));
         }
     }
 

@@ -119,9 +119,9 @@ fn field_of(change: &Change) -> Field {
         Change::Label(..) => Field::Labels,
         Change::ProviderId(..) => Field::ProviderId,
         Change::Addresses(_) => Field::Addresses,
-        Change::AddShutdownTaint | Change::AddOutOfServiceTaint(_) | Change::RemoveTaint(_) => {
-            Field::Taints
-        }
+        Change::AddNoScheduleTaint(_)
+        | Change::AddOutOfServiceTaint(_)
+        | Change::RemoveTaint(_) => Field::Taints,
     }
 }
 

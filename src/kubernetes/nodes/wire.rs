@@ -60,6 +60,8 @@ struct Condition {
 struct Info {
     #[serde(rename = "systemUUID")]
     system_uuid: String,
+    #[serde(rename = "bootID")]
+    boot_id: String,
     kubelet_version: String,
 }
 
@@ -90,6 +92,7 @@ impl NodeJson {
         let selector = settings.inventory.ignore_selector.as_ref();
         let is_read =
             |key: &str| keys::is_read_label(key) || selector.is_some_and(|it| it.reads(key));
+        let embedded_controller = metadata.annotations.as_ref().and_then(embedded_controller);
         let labels = metadata.labels.into_iter().flatten();
         let annotations = metadata.annotations.into_iter().flatten();
         let mut conditions = status.conditions.into_iter().flatten();
@@ -104,11 +107,21 @@ impl NodeJson {
             provider_id: spec.provider_id.filter(|id| !id.is_empty()),
             taints: tight(spec.taints),
             system_uuid: Uuid::parse(info.system_uuid.trim()),
+            // It is copied into an annotation, so a kubelet must not choose its size.
+            boot_id: Some(info.boot_id).filter(|id| (1..=64).contains(&id.len())),
             rancher_kubelet: ["+k3s", "+rke2"].iter().any(|it| info.kubelet_version.contains(it)),
+            embedded_controller,
             ready: conditions.any(|it| it.kind == "Ready" && it.status == "True"),
             addresses: tight(status.addresses),
         }
     }
+}
+
+/// The agent writes `node-args` in any case, and in the same patch `internal-ip` only if it is on.
+fn embedded_controller(annotations: &BTreeMap<String, String>) -> Option<bool> {
+    let has = |keys: [&str; 2]| keys.iter().any(|key| annotations.contains_key(*key));
+    let is_on = has(["k3s.io/internal-ip", "rke2.io/internal-ip"]);
+    (is_on || has(["k3s.io/node-args", "rke2.io/node-args"])).then_some(is_on)
 }
 
 fn tight<T>(list: Option<Vec<T>>) -> Vec<T> {

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::History;
 use crate::domain::GuestId;
-use crate::model::site::{Disk, Flavour, Kubelet, Machine, Pve};
+use crate::model::site::{Disk, Flavour, Kubelet, Machine, Pve, is_off, uuid_of};
 use crate::model::truth::Truth;
 
 /// Admission trusts a listing's "running", which can be 20 s old, unless it sees a duplicate. So a copy
@@ -42,8 +42,9 @@ impl History {
         let truth = &mut *api.0.lock();
         let told = match self.random.u8(..100) {
             ..10 => Some(self.create(truth, None)),
-            10..24 => self.restore(truth),
-            24..68 => self.change_guest(truth),
+            10..13 => self.clone_guest(truth),
+            13..26 => self.restore(truth),
+            26..68 => self.change_guest(truth),
             68..85 => Some(self.break_something(truth)),
             _ => Some(heal(truth)),
         };
@@ -55,8 +56,12 @@ impl History {
         let mut truth = self.api.0.lock();
         heal(&mut truth);
         for (id, guest) in truth.site.guests().collect::<Vec<_>>() {
+            truth.site.pve(&id).end_backup(id.vmid);
             truth.site.pve(&id).unlock(id.vmid);
-            if matches!(guest.power, Power::Paused | Power::Hibernated) {
+            // While both run, nothing tells a Node that is not bound from its copy.
+            if truth.site.machines.get(&id).is_some_and(|it| it.kubelet == Kubelet::Disabled) {
+                truth.site.pve(&id).stop(id.vmid);
+            } else if matches!(guest.power, Power::Paused | Power::Hibernated) {
                 truth.site.pve(&id).start(id.vmid);
             }
         }
@@ -75,46 +80,62 @@ impl History {
         (id, self.random.choice(pve.simulator.hosts()).unwrap())
     }
 
+    fn new_disk(&mut self) -> Disk {
+        self.names += 1;
+        let flavours = [Flavour::Kubeadm, Flavour::External, Flavour::Rke2];
+        Disk {
+            node: format!("w{}", self.names).into(),
+            flavour: self.random.choice(flavours).unwrap(),
+            control_plane: self.random.u8(..8) == 0,
+        }
+    }
+
     fn create(&mut self, truth: &mut Truth, disk: Option<Disk>) -> String {
         let (id, host) = self.free_place(truth);
         if disk.is_none() && self.random.u8(..8) == 0 {
             truth.site.pve(&id).create(Guest::lxc(id.vmid).host(host));
             return format!("create container {id}");
         }
-        self.names += 1;
-        let disk = disk.unwrap_or_else(|| Disk {
-            node: format!("node{}", self.names).into(),
-            flavour: self
-                .random
-                .choice([Flavour::Kubeadm, Flavour::External, Flavour::Rke2])
-                .unwrap(),
-            control_plane: self.random.u8(..8) == 0,
-        });
-        truth
-            .site
-            .pve(&id)
-            .create(Guest::vm(id.vmid).name(format!("vm{}", self.names)).host(&host));
+        let disk = disk.unwrap_or_else(|| self.new_disk());
+        let name = if self.random.bool() { &disk.node } else { "vm" };
+        truth.site.pve(&id).create(Guest::vm(id.vmid).name(name).host(&host));
         let told = format!("create {id} on {host} for {disk:?}");
         let kubelet = boot(&mut self.random, 0);
         truth.site.machines.insert(id, Machine { disk, kubelet, visible_since: None });
         told
     }
 
+    /// A clone has a UUID and a Node name of its own, and is a stub at first.
+    fn clone_guest(&mut self, truth: &mut Truth) -> Option<String> {
+        let source = self.random.choice(truth.site.machines.keys())?.clone();
+        let pve = truth.site.pve(&source);
+        let id = GuestId { vmid: pve.free_vmid(), ..source.clone() };
+        let disk = self.new_disk();
+        pve.begin_clone(source.vmid, id.vmid, &disk.node);
+        let told = format!("begin to clone {source} as {id} for {disk:?}");
+        let kubelet = boot(&mut self.random, 0);
+        truth.site.machines.insert(id, Machine { disk, kubelet, visible_since: None });
+        Some(told)
+    }
+
     fn restore(&mut self, truth: &mut Truth) -> Option<String> {
         let (backup, disk) = self.random.choice(&self.backups)?.clone();
         let (id, host) = self.free_place(truth);
         let backup = backup.vmid(id.vmid).host(&host);
-        let is_slow = self.random.bool() || truth.site.runs_disk_of(&disk.node);
+        let is_trial = self.random.u8(..4) == 0;
+        let is_slow = !is_trial && (self.random.bool() || truth.site.runs_disk_of(&disk.node));
         match is_slow {
             true => truth.site.pve(&id).begin_restore(backup),
             false => truth.site.pve(&id).restore(backup),
         };
         let told = format!(
-            "{} {} as {id} on {host}",
+            "{} {} as {id} on {host}{}",
             if is_slow { "begin to restore" } else { "restore" },
-            disk.node
+            disk.node,
+            if is_trial { ", with no kubelet" } else { "" }
         );
-        let kubelet = boot(&mut self.random, BOOT_OF_A_COPY);
+        let kubelet =
+            if is_trial { Kubelet::Disabled } else { boot(&mut self.random, BOOT_OF_A_COPY) };
         truth.site.machines.insert(id, Machine { disk, kubelet, visible_since: None });
         Some(told)
     }
@@ -123,7 +144,9 @@ impl History {
         let id = self.random.choice(truth.site.machines.keys())?.clone();
         let (pve, vmid, guest) = (truth.site.pve(&id).clone(), id.vmid, truth.site.guest(&id)?);
         let disk = truth.site.machines[&id].disk.clone();
-        let may_start = guest.power != Power::Stopped || !truth.site.runs_disk_of(&disk.node);
+        let is_trial = truth.site.machines[&id].kubelet == Kubelet::Disabled;
+        let may_start = !(is_off(&guest) || is_trial) || !truth.site.runs_disk_of(&disk.node);
+        let has_copy = truth.site.with_uuid(uuid_of(&guest)).len() > 1;
         let host = self.random.choice(pve.hosts())?;
         let machine = truth.site.machines.get_mut(&id)?;
         let what = match self.random.u8(..100) {
@@ -132,11 +155,23 @@ impl History {
                 machine.visible_since = None;
                 "finish restoring"
             }
+            _ if guest.power == Power::Prelaunch => {
+                pve.end_backup(vmid);
+                "finish the backup of"
+            }
+            ..6 if !has_copy && !is_trial && guest.power == Power::Running => {
+                // A backup from before would bring the old Node back, beside the new one.
+                self.backups.retain(|(backup, _)| backup.uuid != guest.uuid);
+                pve.reboot(vmid);
+                machine.disk = self.new_disk();
+                machine.kubelet = boot(&mut self.random, BOOT_OF_A_COPY);
+                return Some(format!("reinstall {id} for {:?}", machine.disk));
+            }
             roll @ ..34 => {
                 self.backups.push((pve.destroy(vmid), disk.clone()));
                 truth.site.machines.remove(&id);
                 truth.site.clusters.get_mut(&id.region)?.denied.retain(|denied| *denied != vmid);
-                if roll < 8 && !truth.site.runs_disk_of(&disk.node) {
+                if roll < 13 && !truth.site.runs_disk_of(&disk.node) {
                     return Some(format!("destroy {id}, and {}", self.create(truth, Some(disk))));
                 }
                 "destroy"
@@ -144,7 +179,11 @@ impl History {
             34..48 => {
                 pve.stop(vmid);
                 self.backups.push((pve.guest(vmid)?, disk));
-                "back up and stop"
+                if self.random.u8(..4) > 0 {
+                    return Some(format!("back up and stop {id}"));
+                }
+                pve.begin_backup(vmid);
+                "stop, and begin a backup of"
             }
             48..62 if may_start && guest.power != Power::Hibernated => {
                 pve.reboot(vmid);
@@ -183,7 +222,7 @@ impl History {
                 machine.kubelet = self.random.choice([Kubelet::Unhealthy, Kubelet::CutOff])?;
                 return Some(format!("the kubelet of {id} is {:?}", machine.kubelet));
             }
-            97.. => {
+            97.. if !is_trial => {
                 machine.kubelet = boot(&mut self.random, BOOT_OF_A_COPY);
                 truth.remove(&disk.node);
                 "delete the Node and restart the kubelet of"

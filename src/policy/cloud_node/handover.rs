@@ -1,11 +1,13 @@
 //! When the uninitialized taint goes. Dropped early, it makes another controller skip the Node for good.
 
 use super::provider_id;
-use crate::domain::{Binding, Code, Fact, Node, keys};
+use crate::domain::{Binding, Code, Fact, LeaseHolder, Node, Snapshot, keys};
 use crate::policy::change::{Change, ProviderIdBasis};
 use crate::policy::clock::Clock;
 use crate::policy::effects::{Effects, Requeue};
 use crate::policy::facts::{Asked, Facts};
+use crate::policy::identity::BARE_METAL_HINT;
+use crate::policy::input::Observed;
 use crate::policy::timers::Timer;
 use crate::settings::{Settings, Unmatched};
 
@@ -48,21 +50,33 @@ pub struct Sign {
 
 fn other_provider(node: &Node, unmatched: &Unmatched, facts: &Facts) -> Asked<Option<Sign>> {
     let is_own_id = node.provider_id == unmatched.provider_id_for(&node.name);
-    let why = if node.rancher_kubelet {
+    let why = if may_have_embedded(node) {
         "k3s and RKE2 bring their own"
     } else if node.has_foreign_provider_id() && !is_own_id {
         "the providerID is not ours"
     } else if node.provider_id.is_none() && provider_id::veto(node, false).is_some() {
         "the providerID is somebody else's to set"
     } else {
-        return live_lease(facts);
+        // Each Node says whether the embedded controller is on, but none whether Talos's is.
+        return live_lease(facts, &[LeaseHolder::Cloud, LeaseHolder::Talos]);
     };
     Ok(Some(Sign { why: why.into(), recheck: None }))
 }
 
-pub fn live_lease(facts: &Facts) -> Asked<Option<Sign>> {
+/// Whether the cloud controller of k3s or RKE2 is on, or the Node has not said yet.
+pub fn may_have_embedded(node: &Node) -> bool {
+    node.embedded_controller.unwrap_or(node.rancher_kubelet)
+}
+
+/// A distribution's controller does not count: it has no machines of its own, and may be idle.
+pub fn cloud_lease(facts: &Facts) -> Asked<Option<Sign>> {
+    live_lease(facts, &[LeaseHolder::Cloud])
+}
+
+fn live_lease(facts: &Facts, holders: &[LeaseHolder]) -> Asked<Option<Sign>> {
+    let counts = |name: &&String| holders.contains(&LeaseHolder::of(name));
     Ok(match facts.other_controllers()? {
-        Fact::Live(leases) => leases.first().map(|name| Sign {
+        Fact::Live(leases) => leases.iter().find(counts).map(|name| Sign {
             why: format!("the Lease {name} was renewed in the last hour"),
             recheck: Some(Requeue::NextLeaseCheck),
         }),
@@ -77,7 +91,7 @@ pub fn live_lease(facts: &Facts) -> Asked<Option<Sign>> {
 pub fn untaint_unmatched(
     node: &Node,
     settings: &Settings,
-    facts: &Facts,
+    Observed { snapshot, facts, .. }: Observed,
     (tainted, unmatched): (&mut Timer, &mut Timer),
     clock: Clock,
 ) -> Asked<Effects> {
@@ -92,8 +106,20 @@ pub fn untaint_unmatched(
     let (basis, waiting) = if node.is_bare_metal() {
         let (may_start, waiting) = may_start(node, settings, facts, tainted, clock)?;
         (may_start.then_some(ProviderIdBasis::Declared), waiting)
+    } else if let Some(host) = offline_host(snapshot) {
+        let detail = format!(
+            "the Node is left uninitialized, as it may be a guest of {host}, which is offline{BARE_METAL_HINT}"
+        );
+        (None, Effects::hold(Code::TaintKept.because(detail)))
     } else {
-        proven_unmatched(node, &settings.unmatched, facts, unmatched, clock)?
+        match proven_unmatched(node, &settings.unmatched, facts, unmatched, clock)? {
+            // A short `release_taint_after` must not beat the controller of k3s or RKE2.
+            (Some(basis), _) if may_have_embedded(node) => {
+                let (may_start, waiting) = may_start(node, settings, facts, unmatched, clock)?;
+                (may_start.then_some(basis), waiting)
+            }
+            waiting => waiting,
+        }
     };
     let Some(basis) = basis else { return Ok(waiting) };
     let identified = id.map(|id| {
@@ -101,6 +127,16 @@ pub fn untaint_unmatched(
         Effects::change(Change::ProviderId(id, basis), reason)
     });
     Ok(identified.unwrap_or_default().and(untaint(node, "the Node is not on Proxmox")))
+}
+
+/// One that has guests. Its return requeues every Node.
+fn offline_host(snapshot: &Snapshot) -> Option<&str> {
+    let clusters = snapshot.clusters.values().filter(|it| it.hosts.values().any(|online| !online));
+    clusters
+        .flat_map(|it| {
+            it.guests().values().map(|guest| &*guest.listed.host).find(|host| it.is_offline(host))
+        })
+        .next()
 }
 
 fn proven_unmatched(
@@ -117,7 +153,7 @@ fn proven_unmatched(
     let waiting = match settings.release_taint_after {
         None => kept("unmatched.release_taint_after is never"),
         Some(_) if node.is_of_another_cloud(settings) => kept("the providerID is another cloud's"),
-        Some(wait) => match live_lease(facts)? {
+        Some(wait) => match cloud_lease(facts)? {
             Some(Sign { why, recheck }) => {
                 kept(&format!("the Node may be another cloud's: {why}")).requeue(recheck)
             }

@@ -16,6 +16,7 @@ pub struct Edits {
     values: BTreeMap<String, Option<String>>,
     owned: BTreeSet<String>,
     held: Vec<Reason>,
+    zone_record: Effects,
 }
 
 impl Edits {
@@ -52,7 +53,8 @@ impl Edits {
 
     fn recorded(mut self, node: &Node, explain: impl FnOnce(String) -> Reason) -> Effects {
         let owned = Owned { labels: std::mem::take(&mut self.owned), ..Owned::of(node) };
-        self.unrecorded(explain).and(Effects::record(&owned))
+        let zone_record = std::mem::take(&mut self.zone_record);
+        self.unrecorded(explain).and(Effects::record(&owned)).and(zone_record)
     }
 }
 
@@ -64,23 +66,18 @@ pub fn owned_labels(node: &Node) -> BTreeSet<String> {
 }
 
 /// While Proxmox does not answer, admission writes labels, the host's among them, but no record.
-fn unrecorded_labels(stored: Option<&Node>, snapshot: &Snapshot) -> Vec<String> {
+fn unrecorded_labels(stored: Option<&Node>) -> Vec<String> {
     let unrecorded = stored.filter(|node| {
         node.label(keys::HOST).is_some() && !Owned::of(node).labels.contains(keys::HOST)
     });
-    let ours =
-        unrecorded.map(|node| node.labels.keys().filter(|key| looks_ours(node, key, snapshot)));
+    let ours = unrecorded.map(|node| node.labels.keys().filter(|key| looks_ours(node, key)));
     ours.into_iter().flatten().cloned().collect()
 }
 
 /// Among the labels that can go stale before the controller gets to record them.
-fn looks_ours(node: &Node, key: &str, snapshot: &Snapshot) -> bool {
+fn looks_ours(node: &Node, key: &str) -> bool {
     let value = node.label(key).unwrap_or_default();
     match key {
-        // The snapshot's guest may have been a twin in another region.
-        keys::REGION | keys::VENDOR_REGION => {
-            node.label(keys::VENDOR_REGION) == Some(value) && snapshot.clusters.contains_key(value)
-        }
         keys::ZONE | keys::VENDOR_ZONE => {
             node.label(keys::HOST) == Some(value)
                 || node.labels.contains_key(&format!("{}{value}", keys::GROUP_PREFIX))
@@ -93,7 +90,7 @@ fn looks_ours(node: &Node, key: &str, snapshot: &Snapshot) -> bool {
 fn pinned(node: &Node) -> Edits {
     let reason =
         Code::LabelsPinned.because(format!("{}=true freezes the labels", keys::PIN_LABELS));
-    Edits { values: BTreeMap::new(), owned: Owned::of(node).labels, held: vec![reason] }
+    Edits { owned: Owned::of(node).labels, held: vec![reason], ..Edits::default() }
 }
 
 /// `stored` is the Node as the API server has it, which at admission may be none.
@@ -106,26 +103,42 @@ pub fn for_guest(
 ) -> Edits {
     let cluster = snapshot.clusters.get(&guest.id.region);
     let Some(cluster) = cluster.filter(|_| !node.is_pinned()) else { return pinned(node) };
-    let mut wanted = wanted(guest, &cluster.ha_groups, node.label(keys::ZONE).is_some(), settings);
+    let mut wanted = wanted(guest, &cluster.ha_groups, node, settings);
     let mut owned = owned_labels(node);
-    owned.extend(unrecorded_labels(stored, snapshot));
+    owned.extend(unrecorded_labels(stored));
     let mut edits = Edits { held: std::mem::take(&mut wanted.problems), ..Edits::default() };
+    edits.zone_record = std::mem::take(&mut wanted.zone_record);
     let is_foreign = |key: &str, value: &str| {
         present(node, key).filter(|present| {
             *present != value
                 && !owned.contains(key)
                 && !settings.labels.overwrite_existing
-                && !is_placeholder(key, present, cluster)
+                && !is_placeholder(key, present, cluster, snapshot)
         })
     };
     // CSI reports the vendor's region under the standard key, and cannot register if they differ.
-    if is_foreign(keys::REGION, &guest.id.region).is_some() {
-        wanted.values.remove(keys::VENDOR_REGION);
+    let [standard, vendor] =
+        [keys::REGION, keys::VENDOR_REGION].map(|key| is_foreign(key, &guest.id.region));
+    match (standard, vendor) {
+        (Some(kept), _) => {
+            wanted.values.remove(keys::VENDOR_REGION);
+            edits.set(
+                node,
+                keys::VENDOR_REGION,
+                node.label(keys::VENDOR_REGION).filter(|it| *it == kept),
+            );
+        }
+        (None, Some(kept)) if present(node, keys::REGION).is_none() => {
+            wanted.values.remove(keys::REGION);
+            edits.set(node, keys::REGION, Some(kept));
+        }
+        (None, _) => {}
     }
     let zone_stays =
         !settings.features.force_update_labels && node.binding() == Some(guest.binding());
     for (key, value) in &wanted.values {
-        if let Some(present) = is_foreign(key, value) {
+        let gives_way = key == keys::VENDOR_REGION && present(node, keys::REGION).is_some();
+        if let Some(present) = is_foreign(key, value).filter(|_| !gives_way) {
             edits.held.push(Code::LabelKept.because(format!(
                 "{key} stays {present}, which somebody else set, and not {value}; remove the label \
                  or set labels.overwrite_existing"
@@ -135,7 +148,7 @@ pub fn for_guest(
         let frozen = present(node, key).filter(|present| {
             key == keys::ZONE
                 && zone_stays
-                && (owned.contains(key) || is_placeholder(key, present, cluster))
+                && (owned.contains(key) || is_placeholder(key, present, cluster, snapshot))
         });
         edits.set(node, key, Some(frozen.unwrap_or(value)));
         // Karpenter writes its own instance type as it removes this taint, and must not be undone.
@@ -151,6 +164,14 @@ pub fn for_guest(
         } else {
             edits.set(node, key, None);
         }
+    }
+    // The same holds for this label and the zone. It names a host, so with another zone it must go.
+    let zone = edits.values.get(keys::ZONE).map_or(node.label(keys::ZONE), Option::as_deref);
+    if let Some((zone, _)) =
+        zone.zip(node.label(keys::VENDOR_NODE)).filter(|(zone, host)| zone != host)
+    {
+        let host = Some(&**guest.host()).filter(|host| *host == zone);
+        edits.set(node, keys::VENDOR_NODE, host);
     }
     edits
 }
@@ -169,10 +190,11 @@ fn present<'a>(node: &'a Node, key: &str) -> Option<&'a str> {
     node.label(key).or_else(|| node.label(keys::beta_label(key)?))
 }
 
-/// A value that nobody chose: a zone from before a migration, or a distribution's own name.
-fn is_placeholder(key: &str, value: &str, cluster: &ClusterSnapshot) -> bool {
+/// A value that nobody chose: a place from before a move, or a distribution's own name.
+fn is_placeholder(key: &str, value: &str, cluster: &ClusterSnapshot, snapshot: &Snapshot) -> bool {
     match key {
         keys::ZONE | keys::VENDOR_ZONE => cluster.hosts.contains_key(value),
+        keys::REGION | keys::VENDOR_REGION => snapshot.clusters.contains_key(value),
         keys::INSTANCE_TYPE => matches!(value, "k3s" | "rke2"),
         _ => false,
     }

@@ -2,7 +2,10 @@
 
 pub mod addresses;
 pub mod handover;
+mod ipconfig;
 pub mod labels;
+mod nics;
 pub mod provider_id;
 mod wanted_addresses;
 mod wanted_labels;
+mod zone;

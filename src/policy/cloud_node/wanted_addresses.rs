@@ -4,7 +4,8 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use crate::domain::{Address, Cause, Fact, Node, keys};
+use super::nics;
+use crate::domain::{Address, Cause, Fact, Node, StaticIps, keys};
 use crate::policy::facts::{Asked, Facts};
 use crate::policy::identity::Match;
 use crate::settings::{Network, NetworkMode};
@@ -14,47 +15,72 @@ const EXTERNAL: &str = "ExternalIP";
 const HOSTNAME: &str = "Hostname";
 /// The guest chooses what its agent says, and must not be able to blow up its Node.
 const MOST_FROM_AGENT: usize = 32;
+/// In seconds: how long a guest's network and agent may take to come up.
+const BOOT_TIME: u64 = 300;
 
-/// The addresses, and why the agent's are missing from them.
+pub enum Agent {
+    NotAsked,
+    Answered,
+    /// It gave no answer, or no address.
+    Silent(Cause),
+    /// It answered while the first NIC waits for DHCP.
+    Early,
+}
+
+/// The guest's addresses that the settings allow, in the order of its NICs.
+#[derive(Default)]
+struct Candidates {
+    ips: Vec<IpAddr>,
+    secondaries: Vec<IpAddr>,
+}
+
 pub fn wanted(
     node: &Node,
     guest: &Match,
+    static_ips: &StaticIps,
     network: &Network,
     facts: &Facts,
-) -> Asked<(Vec<Address>, Option<Cause>)> {
-    let uses_agent = network.mode != NetworkMode::Default;
-    let mut fault = None;
-    let mut from_agent = || -> Asked<Vec<IpAddr>> {
-        Ok(agent_addresses(guest, network, facts)?.unwrap_or_else(|cause| {
-            fault = Some(cause);
-            Vec::new()
-        }))
+) -> Asked<(Vec<Address>, Agent)> {
+    let (provided, adds_agents) = (provided(node, network), network.mode != NetworkMode::Default);
+    let (agent, nics) = if guest.config.agent && (adds_agents || provided.is_empty()) {
+        ask_agent(node, guest, provided.is_empty(), facts)?
+    } else {
+        (Agent::NotAsked, Vec::new())
     };
-    let mut ips: Vec<_> = provided(node).map(|ip| (INTERNAL, ip)).collect();
-    if uses_agent {
-        ips.retain(|(_, ip)| !within(&network.excluded, ip));
-        // A unique local address is published only if the configuration names its network.
-        let is_named =
-            |ip: &IpAddr| within(&network.sort_order, ip) || within(&network.external, ip);
-        let is_unique_local = |ip: &IpAddr| matches!(ip, IpAddr::V6(ip) if ip.is_unique_local());
-        for ip in from_agent()?.into_iter().filter(|ip| !is_unique_local(ip) || is_named(ip)) {
-            let entry = (if within(&network.external, &ip) { EXTERNAL } else { INTERNAL }, ip);
+    let published: Vec<_> = node.addresses.iter().filter_map(ip_of).collect();
+    let is_observed = matches!(agent, Agent::Answered);
+    let Candidates { ips: candidates, secondaries } = if is_observed {
+        // Linux lists the newest IPv6 address first, so there the one that we had before is primary.
+        let had = published.iter().find(|ip| ip.is_ipv6());
+        let own: Vec<_> =
+            provided.iter().chain(had).chain(static_ips.iter().flatten()).copied().collect();
+        observed(nics, &own, &published, network)
+    } else {
+        planned(static_ips, network)
+    };
+    let candidates = in_published_order(candidates, &published, network);
+    let rank = |ip: &IpAddr| rank(network, ip, secondaries.contains(ip));
+
+    let mut ips: Vec<_> = provided.iter().map(|ip| (INTERNAL, *ip)).collect();
+    if adds_agents && is_observed {
+        for ip in candidates.iter().filter(|ip| !is_unnamed_unique_local(ip, network)) {
+            let entry = (if within(&network.external, ip) { EXTERNAL } else { INTERNAL }, *ip);
             if !ips.contains(&entry) {
                 ips.push(entry);
             }
         }
     }
     if ips.iter().all(|(kind, _)| *kind != INTERNAL) {
-        let mut spare: Vec<_> =
-            guest.config.static_ips.iter().copied().filter(|ip| is_usable(ip, network)).collect();
-        if spare.is_empty() {
-            spare = from_agent()?;
-        }
-        spare.sort_by_key(|ip| (within(&network.external, ip), rank(network, ip)));
-        let first = |v4| spare.iter().find(|ip| ip.is_ipv4() == v4).map(|ip| (INTERNAL, *ip));
-        ips.extend(first(true).into_iter().chain(first(false)));
+        let best = |v4| {
+            let fitting = candidates.iter().filter(|ip| ip.is_ipv4() == v4);
+            let fitting = fitting.filter(|ip| may_be_internal(ip, network));
+            fitting.min_by_key(|ip| (within(&network.external, ip), rank(ip)))
+        };
+        let mut spare: Vec<_> = best(true).into_iter().chain(best(false)).collect();
+        spare.sort_by_key(|ip| ip.is_ipv4() != is_ipv4_first(node));
+        ips.extend(spare.into_iter().map(|ip| (INTERNAL, *ip)));
     }
-    ips.sort_by_key(|(_, ip)| rank(network, ip));
+    ips.sort_by_key(|(_, ip)| rank(ip));
 
     let address = |kind: &str, address: String| Address { kind: kind.to_owned(), address };
     let mut addresses: Vec<_> =
@@ -63,52 +89,148 @@ pub fn wanted(
     if addresses.iter().all(|it| it.kind != HOSTNAME) {
         addresses.push(address(HOSTNAME, node.name.to_string()));
     }
-    Ok((addresses, fault))
+    Ok((addresses, agent))
 }
 
-/// Only those on the guest's own NICs: a CNI's or Docker's bridge has another MAC.
-fn agent_addresses(
+fn ask_agent(
+    node: &Node,
     guest: &Match,
-    network: &Network,
+    supplies_first: bool,
     facts: &Facts,
-) -> Asked<Result<Vec<IpAddr>, Cause>> {
-    if !guest.config.agent {
-        return Ok(Ok(Vec::new()));
+) -> Asked<(Agent, Vec<Vec<IpNet>>)> {
+    let nics = match facts.agent(&guest.id)? {
+        Fact::Live(interfaces) => nics::addresses_by_nic(guest.config, interfaces),
+        Fact::Unknown(cause) => return Ok((Agent::Silent(cause.clone()), Vec::new())),
+    };
+    // Another NIC's address would take the first place, and then keep it.
+    let is_awaited = |first: IpAddr| {
+        nics.iter().flatten().all(|net| !net.contains(&first))
+            && nics.iter().take(1).flatten().all(|net| net.addr().is_ipv4() != first.is_ipv4())
+    };
+    let agent = if nics.iter().all(Vec::is_empty) {
+        Agent::Silent("it reports none on the guest's NICs".into())
+    } else if supplies_first
+        && may_be_booting(node, guest)
+        && first_internal(node).is_some_and(is_awaited)
+    {
+        Agent::Early
+    } else {
+        Agent::Answered
+    };
+    Ok((agent, nics))
+}
+
+pub fn may_be_booting(node: &Node, guest: &Match) -> bool {
+    !node.ready || guest.listed.uptime < BOOT_TIME
+}
+
+fn observed(
+    nics: Vec<Vec<IpNet>>,
+    own: &[IpAddr],
+    published: &[IpAddr],
+    network: &Network,
+) -> Candidates {
+    let mut found = Candidates::default();
+    for nic in nics {
+        let mut nic = nics::without_vips(nic, own, published);
+        nic.retain(|net| is_allowed(&net.addr(), network));
+        nic.truncate(MOST_FROM_AGENT.saturating_sub(found.ips.len()));
+        found.secondaries.extend(nics::secondaries(&nic));
+        found.ips.extend(nic.iter().map(IpNet::addr));
     }
-    let interfaces = match facts.agent(&guest.id)? {
-        Fact::Live(interfaces) => interfaces,
-        Fact::Unknown(cause) => return Ok(Err(cause.clone())),
-    };
-    let on_nics =
-        guest.config.macs.iter().flat_map(|mac| interfaces.iter().filter(|it| it.mac == **mac));
-    let usable = on_nics
-        .flat_map(|interface| interface.addresses.iter().copied())
-        .filter(|ip| is_usable(ip, network));
-    Ok(Ok(usable.take(MOST_FROM_AGENT).collect()))
+    found
 }
 
-pub fn provided(node: &Node) -> impl Iterator<Item = IpAddr> {
+/// Those of the first NIC that has any, and those that `internal_ip_cidrs` asks for.
+fn planned(static_ips: &StaticIps, network: &Network) -> Candidates {
+    let fits = |ip: &&IpAddr| nics::is_routable(ip) && may_be_internal(ip, network);
+    let nics = static_ips.iter().filter(|nic| nic.iter().any(|ip| fits(&ip)));
+    let most = if network.internal.is_empty() { 1 } else { usize::MAX };
+    let ips = nics.take(most).flatten().filter(fits).copied().collect();
+    Candidates { ips, secondaries: Vec::new() }
+}
+
+/// New addresses go last. But if the first of a type and family is gone, the one that would be first
+/// on a new Node takes its place, and not the runner-up.
+fn in_published_order(
+    mut ips: Vec<IpAddr>,
+    published: &[IpAddr],
+    network: &Network,
+) -> Vec<IpAddr> {
+    let class = |ip: &IpAddr| (ip.is_ipv4(), within(&network.external, ip));
+    let successor = |ip: &IpAddr| {
+        let was_first = published.iter().find(|it| class(it) == class(ip)) == Some(ip);
+        ips.iter().find(|it| was_first && class(it) == class(ip))
+    };
+    let order: Vec<_> = published
+        .iter()
+        .filter_map(|ip| if ips.contains(ip) { Some(ip) } else { successor(ip) })
+        .copied()
+        .collect();
+    ips.sort_by_key(|ip| order.iter().position(|it| it == ip).unwrap_or(usize::MAX));
+    ips
+}
+
+/// The kubelet's `--node-ip`.
+pub fn provided(node: &Node, network: &Network) -> Vec<IpAddr> {
     let listed = node.annotation(keys::PROVIDED_IP).unwrap_or_default().split(',');
-    listed.filter_map(|ip| ip.trim().parse().ok()).filter(|ip: &IpAddr| !ip.is_unspecified())
+    let ips = listed.filter_map(|ip| ip.trim().parse::<IpAddr>().ok());
+    let is_excluded =
+        |ip: &IpAddr| network.mode != NetworkMode::Default && within(&network.excluded, ip);
+    ips.filter(|ip| !ip.is_unspecified() && !is_excluded(ip)).collect()
 }
 
-fn is_usable(ip: &IpAddr, network: &Network) -> bool {
-    let is_local = match ip {
-        IpAddr::V4(ip) => ip.is_link_local(),
-        IpAddr::V6(ip) => ip.is_unicast_link_local() || network.ipv6_disabled,
+/// The Node's addresses, less those that the settings have come to forbid.
+pub fn still_allowed(node: &Node, network: &Network) -> Vec<Address> {
+    let provided = provided(node, network);
+    let is_forbidden = |address: &Address| {
+        let allows = if address.kind == INTERNAL { may_be_internal } else { is_allowed };
+        ip_of(address).is_some_and(|ip| !provided.contains(&ip) && !allows(&ip, network))
     };
-    let is_special = is_local || ip.is_loopback() || ip.is_unspecified() || ip.is_multicast();
-    !is_special && !within(&network.excluded, ip)
+    node.addresses.iter().filter(|it| !is_forbidden(it)).cloned().collect()
+}
+
+/// As either type.
+fn is_allowed(ip: &IpAddr, network: &Network) -> bool {
+    may_be_internal(ip, network) || (within(&network.external, ip) && !is_left_out(ip, network))
+}
+
+fn may_be_internal(ip: &IpAddr, network: &Network) -> bool {
+    (network.internal.is_empty() || within(&network.internal, ip))
+        && !within(&network.not_internal, ip)
+        && !is_left_out(ip, network)
+}
+
+fn is_left_out(ip: &IpAddr, network: &Network) -> bool {
+    (ip.is_ipv6() && network.ipv6_disabled) || within(&network.excluded, ip)
+}
+
+fn is_unnamed_unique_local(ip: &IpAddr, network: &Network) -> bool {
+    let named = [&network.internal, &network.external, &network.sort_order];
+    matches!(ip, IpAddr::V6(ip) if ip.is_unique_local()) && !named.iter().any(|it| within(it, ip))
 }
 
 fn within(networks: &[IpNet], ip: &IpAddr) -> bool {
     networks.iter().any(|network| network.contains(ip))
 }
 
-/// By `ip_sort_order`, then by address within one network. The rest keep their order, at the end.
-fn rank(network: &Network, ip: &IpAddr) -> (usize, Option<IpAddr>) {
+/// By `ip_sort_order`, and within one range by address, secondaries last. The rest keep their order,
+/// at the end.
+fn rank(network: &Network, ip: &IpAddr, is_secondary: bool) -> (usize, Option<(bool, IpAddr)>) {
     let position = network.sort_order.iter().position(|network| network.contains(ip));
-    position.map_or((usize::MAX, None), |position| (position, Some(*ip)))
+    position.map_or((usize::MAX, None), |position| (position, Some((is_secondary, *ip))))
+}
+
+fn first_internal(node: &Node) -> Option<IpAddr> {
+    node.addresses.iter().find(|it| it.kind == INTERNAL).and_then(ip_of)
+}
+
+fn is_ipv4_first(node: &Node) -> bool {
+    first_internal(node).is_none_or(|ip| ip.is_ipv4())
+}
+
+fn ip_of(address: &Address) -> Option<IpAddr> {
+    address.address.parse().ok().filter(|_| is_ip(address))
 }
 
 pub fn is_ip(address: &Address) -> bool {

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::domain::{Code, HaGroups, Reason, keys};
+use super::zone;
+use crate::domain::{Code, HaGroups, Node, Reason, keys};
+use crate::policy::effects::Effects;
 use crate::policy::identity::Match;
 use crate::settings::Settings;
 use crate::util::{is_label_key, is_label_value};
@@ -13,27 +15,30 @@ pub struct Wanted {
     /// Whether the HA groups could not be read, so that what rests on them must stay as it is.
     pub groups_unknown: bool,
     pub problems: Vec<Reason>,
+    /// To be stored together with the zone.
+    pub zone_record: Effects,
 }
 
-pub fn wanted(guest: &Match, ha: &HaGroups, has_zone: bool, settings: &Settings) -> Wanted {
+pub fn wanted(guest: &Match, ha: &HaGroups, node: &Node, settings: &Settings) -> Wanted {
     let mut wanted = Wanted::default();
     let host = &**guest.host();
     wanted.add(keys::REGION, &guest.id.region);
     wanted.add(keys::VENDOR_REGION, &guest.id.region);
     wanted.add(keys::HOST, host);
 
-    let groups = match ha {
-        HaGroups::Known(by_host) => by_host.get(host),
-        HaGroups::Unknown | HaGroups::Denied => None,
-    };
-    wanted.groups_unknown = !matches!(ha, HaGroups::Known(_));
-    for group in groups.into_iter().flatten() {
-        wanted.add(&format!("{}{group}", keys::GROUP_PREFIX), "");
+    match ha {
+        HaGroups::Known(groups) => {
+            for (name, _) in groups.iter().filter(|(_, group)| group.hosts.contains(host)) {
+                wanted.add(&format!("{}{name}", keys::GROUP_PREFIX), "");
+            }
+        }
+        HaGroups::Unknown | HaGroups::Denied => wanted.groups_unknown = true,
     }
-    let zone = match groups.into_iter().flatten().find(|group| is_label_value(group)) {
-        _ if !settings.features.ha_group => Some(host),
-        Some(group) => Some(group.as_str()),
-        None => wanted.zone_without_group(host, ha, has_zone),
+    let zone = if settings.features.ha_group {
+        wanted.zone_by_group(guest, ha, node)
+    } else {
+        wanted.record_rule(None);
+        Some(host)
     };
     if let Some(zone) = zone {
         wanted.add(keys::ZONE, zone);
@@ -74,15 +79,33 @@ impl Wanted {
         valid
     }
 
-    fn zone_without_group<'a>(
+    fn record_rule(&mut self, record: Option<String>) {
+        let reason = Code::Recorded.because("noted which HA rule covers the guest");
+        self.zone_record = Effects::annotate(keys::HA_RULE, record.as_deref(), reason);
+    }
+
+    fn zone_by_group<'a>(
         &mut self,
-        host: &'a str,
-        ha: &HaGroups,
-        has_zone: bool,
+        guest: &'a Match,
+        ha: &'a HaGroups,
+        node: &Node,
     ) -> Option<&'a str> {
+        let (host, has_zone) = (&**guest.host(), node.label(keys::ZONE).is_some());
         let (zone, problem) = match ha {
-            HaGroups::Known(_) => {
-                (Some(host), format!("host {host} is in no HA group, so it is the zone itself"))
+            HaGroups::Known(groups) => {
+                let (group, covering) = zone::among(groups, node, host, guest.id.vmid);
+                self.record_rule(Some(covering.encode()));
+                if group.is_some() {
+                    return group;
+                }
+                let problem = if groups.values().any(|group| group.hosts.contains(host)) {
+                    format!(
+                        "no HA group of host {host} covers the guest, so the host stays the zone"
+                    )
+                } else {
+                    format!("host {host} is in no HA group, so it is the zone itself")
+                };
+                (Some(host), problem)
             }
             HaGroups::Denied => (
                 Some(host).filter(|_| !has_zone),

@@ -2,9 +2,10 @@
 
 use super::lookup::{Lookup, Match};
 use super::search::Search;
-use crate::domain::{Binding, Code, Node, Reason, keys};
+use crate::domain::{Binding, Code, Fact, LastSeen, ListedStatus, Node, Reason, keys};
 use crate::policy::change::Change;
-use crate::policy::effects::Effects;
+use crate::policy::effects::{Effects, Requeue};
+use crate::policy::facts::{Asked, Facts};
 
 pub fn bind(node: &Node, guest: &Match) -> Effects {
     let (binding, earlier) = (guest.binding(), Binding::of(node));
@@ -17,6 +18,33 @@ pub fn bind(node: &Node, guest: &Match) -> Effects {
     let (id, host, matched_by) = (&guest.id, guest.host(), guest.matched_by);
     let reason = Code::Bound.because(format!("guest {id} on {host} fits by {matched_by}{instead}"));
     Effects::change(Change::Bind(binding, proof), reason)
+}
+
+/// Notes the kubelet's boot and the guest's name and MAC, by which a later change can be judged.
+pub fn remember(node: &Node, guest: &Match, facts: &Facts) -> Asked<Effects> {
+    let (last, now) = (LastSeen::of(node, &guest.id), LastSeen::now(node, &guest.id, guest.config));
+    let is_new_boot = match &last {
+        Some(last) => last.has_booted_since(node),
+        None => node.boot_id.is_some(),
+    };
+    if node.binding() == Some(guest.binding()) {
+        // A stub has neither name nor MAC.
+        let has_changed = last.is_some_and(|last| last != now) && guest.config.lock.is_none();
+        if !is_new_boot && !has_changed
+            || is_new_boot && guest.listed.status == ListedStatus::Stopped
+        {
+            return Ok(Effects::none());
+        }
+        // The boot may be that of a copy, which only this record could show.
+        if is_new_boot {
+            match (facts.config(&guest.id)?, facts.power(&guest.id)?) {
+                (Fact::Live(_), Fact::Live(power)) if power.is_on() => {}
+                _ => return Ok(Effects::none().requeue(Requeue::RetryPatiently)),
+            }
+        }
+    }
+    let reason = Code::Recorded.because("noted where the kubelet runs");
+    Ok(Effects::annotate(keys::LAST_SEEN, Some(&now.encode()), reason))
 }
 
 /// Takes back what would send CSI to a guest that is not this Node. With a reason, our labels go too.
@@ -32,7 +60,8 @@ pub fn unbind(search: Search, lookup: &Lookup, lifecycle: bool) -> (Option<Reaso
     let mut effects = Effects::none();
     // A void binding stays, as a record that providerID is not to be believed.
     if !is_void {
-        effects = Effects::annotate(keys::BINDING, None, reason.clone());
+        let remove = |key| Effects::annotate(key, None, reason.clone());
+        effects = remove(keys::BINDING).and(remove(keys::LAST_SEEN));
         // With the binding goes the only sign that this taint is ours to remove.
         if lifecycle && node.has_taint(keys::SHUTDOWN) {
             effects.changes.push((Change::RemoveTaint(keys::SHUTDOWN), reason.clone()));
@@ -48,10 +77,14 @@ fn drop_wrong_vmid(search: Search, lookup: &Lookup, stored: Option<&Binding>) ->
         return Effects::none();
     };
     let is_wrong = match stored.filter(|binding| binding.guest.vmid == vmid) {
-        Some(binding) => {
-            let uuid = search.observed.snapshot.guest(&binding.guest).and_then(|it| it.uuid());
-            uuid.is_some_and(|uuid| node.system_uuid.is_none_or(|own| !uuid.same_machine(own)))
-        }
+        Some(binding) => search.known(&binding.guest).is_some_and(|guest| {
+            match (guest.config.uuid, node.system_uuid) {
+                (Some(uuid), Some(own)) => !uuid.same_machine(own),
+                // While the guest cannot be read, it may just have lost its UUID.
+                (Some(_), None) => !matches!(lookup, Lookup::Unknown(_)),
+                (None, _) => binding.uuid.is_none() && search.is_stranger(&guest),
+            }
+        }),
         None if node.named_guest().is_some_and(|id| id.vmid == vmid) => false,
         None if matches!(lookup, Lookup::Absent | Lookup::Claimed(_)) => {
             search.vmid_is_claimed(vmid).any(|is_claimed| is_claimed)

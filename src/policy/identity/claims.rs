@@ -4,26 +4,75 @@ use std::sync::Arc;
 
 use super::lookup::Match;
 use super::search::Search;
-use crate::domain::{GuestId, NodeEntry};
+use crate::domain::{GuestId, LastSeen, Node, NodeEntry};
 
 impl Search<'_> {
     /// The Node that has the better claim to `guest`.
     ///
-    /// A bound Node keeps its guest against any newcomer. Between two bound Nodes the older one
-    /// wins, and so does the older of two Nodes that report its UUID before either is bound.
+    /// A bound Node keeps its guest against any newcomer, and so does the older of two Nodes that
+    /// are not bound. Between two bound Nodes the older one wins if it is Ready. An ignored Node
+    /// keeps its guest against younger ones, and takes it from nobody.
     pub(super) fn winning_claim(self, guest: &Match, is_bound: bool) -> Option<Arc<str>> {
-        let (index, binding) = (self.observed.node_index, Some(guest.binding()));
-        let bound = index.claiming(&guest.id).filter(|other| {
-            other.node.binding() == binding && (!is_bound || other.node.is_older_than(self.node))
-        });
-        let uuid = guest.config.uuid.filter(|_| !is_bound);
-        let reporting = uuid.into_iter().flat_map(|uuid| index.reporting(uuid)).filter(|other| {
-            other.node.is_older_than(self.node)
-                && other.node.binding().is_none()
-                && !other.node.is_bare_metal()
-        });
-        let winner = bound.chain(reporting).find(|it| self.counts(it) && self.is_active(it));
+        let index = self.observed.node_index;
+        let reporting = guest.config.uuid.into_iter().flat_map(|uuid| index.reporting(uuid));
+        let wins = |other: &Node| {
+            let (is_older, is_ignored) =
+                (other.is_older_than(self.node), other.is_ignored(self.settings));
+            match other.binding() {
+                Some(binding) if binding != guest.binding() => false,
+                Some(_) if is_bound => {
+                    // After a new boot it may be about to move to a copy.
+                    let last = LastSeen::of(other, &guest.id);
+                    let has_booted = last.is_some_and(|it| it.has_booted_since(other));
+                    is_older && other.ready && !is_ignored && !has_booted
+                }
+                Some(_) => is_older || !is_ignored,
+                // Without a UUID, only its providerID says that an ignored Node runs there.
+                None if guest.config.uuid.is_none() => !is_bound && is_older && is_ignored,
+                None => {
+                    !is_bound
+                        && is_older
+                        && self.reports_uuid_of(other, guest)
+                        && !other.is_bare_metal()
+                        && !self.is_own_duplicate(guest, other)
+                }
+            }
+        };
+        let mut others = index.claiming(&guest.id).chain(reporting);
+        let winner = others
+            .find(|it| it.node.name != self.node.name && wins(&it.node) && self.is_active(it));
         winner.map(|other| other.node.name.clone())
+    }
+
+    /// Among duplicates, a UUID is no claim to the one that is named like another Node.
+    fn is_own_duplicate(self, guest: &Match, other: &Node) -> bool {
+        let is_others = other.named_guest().as_ref() == Some(&guest.id)
+            || self.observed.snapshot.guest(&guest.id).is_some_and(|it| it.is_named_like(other));
+        !guest.duplicates.is_empty() && self.is_namesake(&guest.id) && !is_others
+    }
+
+    fn reports_uuid_of(self, other: &Node, guest: &Match) -> bool {
+        other.system_uuid.zip(guest.config.uuid).is_some_and(|(own, uuid)| own.same_machine(uuid))
+    }
+
+    /// The younger Node that is Ready in this Node's VM, as after a reinstall under a new name.
+    pub fn successor(self, guest: &Match) -> Option<Arc<str>> {
+        let binding = Some(guest.binding()).filter(|it| it.uuid.is_some() && !self.node.ready)?;
+        let mut others = self.observed.node_index.claiming(&guest.id).filter(|it| self.counts(it));
+        let is_successor = |other: &Node| {
+            other.ready
+                && self.node.is_older_than(other)
+                && other.binding().as_ref() == Some(&binding)
+        };
+        others.find(|it| is_successor(&it.node)).map(|it| it.node.name.clone())
+    }
+
+    /// Whether a younger Node is bound to this guest, and Ready.
+    pub(super) fn is_taken_over(self, id: &GuestId) -> bool {
+        let mut others = self.observed.node_index.claiming(id).filter(|it| self.counts(it));
+        others.any(|it| {
+            it.node.ready && it.node.binding().is_some() && self.node.is_older_than(&it.node)
+        })
     }
 
     /// For each region, whether another Node is bound to this VMID there.

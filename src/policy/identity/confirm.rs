@@ -2,7 +2,9 @@
 
 use super::lookup::{Lookup, Match, scan_pending, unreadable};
 use super::search::Search;
-use crate::domain::{ClusterSnapshot, Code, Fact, GuestId, ListedStatus, Power};
+use crate::domain::{
+    Binding, ClusterSnapshot, Code, Fact, GuestId, ListedStatus, Power, Reason, Scan,
+};
 use crate::policy::effects::Effects;
 use crate::policy::facts::Asked;
 
@@ -15,7 +17,7 @@ impl<'a> Search<'a> {
         effects: &mut Effects,
     ) -> Asked<Lookup<'a>> {
         let (snapshot, facts) = (self.observed.snapshot, self.observed.facts);
-        let Some((guest, cluster)) = self.known(id).zip(snapshot.clusters.get(&id.region)) else {
+        let Some(guest) = self.known(id) else {
             return Ok(Lookup::Unknown(unreadable(id, "it is no longer listed")));
         };
         let guest = Match { duplicates, matched_by, ..guest };
@@ -30,8 +32,8 @@ impl<'a> Search<'a> {
         if is_bound {
             return Ok(Lookup::Found(guest));
         }
-        if !cluster.scanned && !self.is_admission() {
-            return Ok(Lookup::Unknown(scan_pending(&id.region)));
+        if let Some(reason) = self.may_be_outranked(id)? {
+            return Ok(Lookup::Likely(guest, reason));
         }
         if let Fact::Unknown(cause) = facts.config(id)? {
             return Ok(Lookup::Likely(guest, unreadable(id, cause)));
@@ -48,6 +50,43 @@ impl<'a> Search<'a> {
             Fact::Live(_) => self.not_running(guest, effects),
             Fact::Unknown(cause) => Ok(Lookup::Likely(guest, unreadable(id, cause))),
         }
+    }
+
+    /// Why a guest of the same region that is not read yet may be the better one. Other regions are
+    /// not waited for, so that a slow one delays no other.
+    fn may_be_outranked(self, id: &GuestId) -> Asked<Option<Reason>> {
+        let Some(cluster) = self.observed.snapshot.clusters.get(&id.region) else {
+            return Ok(None);
+        };
+        let (named, is_namesake) = (self.node.named_guest(), self.is_namesake(id));
+        let is_named = named.as_ref() == Some(id);
+        let needed = match (is_named, is_namesake) {
+            (true, _) => Scan::Listing,
+            (_, true) => Scan::Nameless,
+            _ => Scan::Running,
+        };
+        if cluster.scan <= needed {
+            if self.is_admission() {
+                self.observed.facts.search(false)?;
+            }
+            return Ok(Some(scan_pending(&id.region)));
+        }
+        // The Node is known to have left the guest that it was bound to.
+        let bound = Binding::of(self.node).map(|it| it.guest);
+        for (vmid, guest) in cluster.unread().filter(|_| !is_named) {
+            let other = GuestId { region: id.region.clone(), vmid };
+            let may_run = guest.listed.status != ListedStatus::Stopped;
+            let outranks =
+                named.as_ref() == Some(&other) || (!is_namesake && guest.is_named_like(self.node));
+            if may_run
+                && outranks
+                && bound.as_ref() != Some(&other)
+                && let Fact::Unknown(cause) = self.observed.facts.config(&other)?
+            {
+                return Ok(Some(unreadable(&other, cause)));
+            }
+        }
+        Ok(None)
     }
 
     /// A kubelet that talks to us does not run in a stopped guest. A silent one may belong to it.

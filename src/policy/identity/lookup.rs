@@ -9,6 +9,9 @@ use crate::policy::decision::GuestLocation;
 use crate::policy::effects::Effects;
 use crate::policy::facts::Proof;
 
+pub const BARE_METAL_HINT: &str =
+    ". If the Node is not on Proxmox, label it proxmox-node-webhook/bare-metal=true";
+
 pub enum Lookup<'a> {
     Found(Match<'a>),
     /// The snapshot knows the guest, but Proxmox did not confirm it.
@@ -102,4 +105,11 @@ pub fn unreadable(id: &GuestId, cause: &str) -> Reason {
 
 pub(super) fn scan_pending(region: &str) -> Reason {
     Code::ScanPending.because(format!("the first scan of region {region} is still running"))
+}
+
+pub(super) fn ambiguous<'a>(guests: &[GuestId], what: &str) -> Lookup<'a> {
+    let list: Vec<_> = guests.iter().map(GuestId::to_string).collect();
+    Lookup::Ambiguous(
+        Code::DuplicateGuests.because(format!("guests {} all have {what}", list.join(", "))),
+    )
 }

@@ -1,7 +1,9 @@
 //! What the search for a Node's guest reads, and the guests that it starts from.
 
+use std::collections::BTreeSet;
+
 use super::lookup::Match;
-use crate::domain::{Fact, Guest, GuestId, Node, Uuid};
+use crate::domain::{Fact, Guest, GuestId, LastSeen, Node, Uuid};
 use crate::policy::clock::Clock;
 use crate::policy::input::Observed;
 use crate::settings::Settings;
@@ -52,12 +54,23 @@ impl<'a> Search<'a> {
         self.known(id).is_some_and(|guest| self.node.binding() == Some(guest.binding()))
     }
 
+    /// Whether the kubelet has booted since it was last seen to run in this guest.
+    pub(super) fn has_booted_since(self, id: &GuestId) -> bool {
+        LastSeen::of(self.node, id).is_some_and(|last| last.has_booted_since(self.node))
+    }
+
+    pub(super) fn is_namesake(self, id: &GuestId) -> bool {
+        self.observed.snapshot.guest(id).is_some_and(|guest| guest.is_named_like(self.node))
+    }
+
     /// The guests that have the Node's systemUUID or, if none has, its byte-swapped form.
     pub fn with_uuid(self) -> Vec<GuestId> {
         let having = |uuid: Uuid| -> Vec<GuestId> {
-            let still_has =
+            let read = self.observed.facts.configs.keys().cloned();
+            let all: BTreeSet<_> = self.observed.snapshot.with_uuid(uuid).chain(read).collect();
+            let has_it =
                 |id: &GuestId| self.known(id).is_some_and(|it| it.config.uuid == Some(uuid));
-            self.observed.snapshot.with_uuid(uuid).filter(still_has).collect()
+            all.into_iter().filter(has_it).collect()
         };
         let Some(uuid) = self.node.system_uuid else { return Vec::new() };
         Some(having(uuid))

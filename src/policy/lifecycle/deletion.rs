@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use super::checks::{Kubelet, Verdict, gap_in_scan, kept};
-use super::gone::{exists, guest_is_gone};
-use crate::domain::{Code, GuestId, Node, Reason, Snapshot};
+use super::target::Target;
+use crate::domain::{Code, Evidence, GuestId, Health, Node, Reason, Snapshot};
 use crate::policy::change::Change;
+use crate::policy::checks::gone::{Gone, exists, guest_is_gone};
+use crate::policy::checks::{Kubelet, Verdict, gap_in_scan, kept};
 use crate::policy::clock::Clock;
 use crate::policy::decision::Check;
 use crate::policy::effects::{Effects, Requeue};
@@ -19,6 +20,8 @@ const LONGEST_RESTORE: Duration = Duration::from_secs(3600);
 /// All that the conditions read.
 pub struct Deletion<'a> {
     pub node: &'a Node,
+    /// Condition 1.
+    pub target: Verdict<Target>,
     pub settings: &'a settings::Deletion,
     /// The guests that have the Node's UUID.
     pub with_uuid: Vec<GuestId>,
@@ -66,38 +69,42 @@ impl Deletion<'_> {
     ///
     /// Condition 5 is that the grace runs on only if a check gets as far as the end.
     fn judge(&self, timers: &mut DeletionTimers, kubelet: &mut Kubelet) -> Result<Effects, Stop> {
-        let Self { node, snapshot, facts, clock, .. } = *self;
-        let id = self.target()?;
+        let Self { facts, clock, .. } = *self;
+        let target = &self.target.clone()?;
         self.is_not_ready()?;
-        let since = timers.gone.last().filter(|(_, earlier)| *earlier == id).map(|(at, _)| *at);
+        let since = timers.gone.last().filter(|(_, earlier)| earlier == target).map(|(at, _)| *at);
         let (since, grace) = (since.unwrap_or(clock.now), self.settings.grace);
         let is_due = clock.has_passed(since, grace);
         // The cap of condition 6. While it is full nothing is read, and everything is afterwards.
-        if let Some(until) = self.capped_until.filter(|_| is_due && self.with_uuid.is_empty()) {
+        if let Some(until) =
+            self.capped_until.filter(|_| is_due && self.duplicate(target).is_none())
+        {
             timers.gone.keep();
             kubelet.keep_watching();
             let cap = self.settings.max_per_minute;
             let detail = format!("the Node waits its turn: deletion.max_per_minute is {cap}");
             return Ok(Effects::hold(Code::DeletionCapped.because(detail)).requeue_at(until));
         }
-        self.uuid_is_on_no_guest(&id, is_due)??;
-        if let Err(refusal) = self.is_allowed() {
+        self.uuid_is_on_no_guest(target, is_due)??;
+        if let Err(refusal) = self.is_allowed(target) {
             // Its guest is proven gone once, so that the Event is true, and not for ever.
             if timers.kept_by_settings.last().is_none() {
-                guest_is_gone(node, &id, snapshot, facts)??;
+                self.is_gone(target)??;
             }
             timers.kept_by_settings.set(());
             return Err(refusal.into());
         }
-        let gone = guest_is_gone(node, &id, snapshot, facts)??;
+        let gone = self.is_gone(target)??;
         kubelet.is_silent(facts)??;
 
-        timers.gone.set((since, id.clone()));
+        timers.gone.set((since, target.clone()));
         Ok(if is_due {
             let reason = Code::Deleted.done("deleted the Node", &gone.detail);
             Effects::change(Change::Delete(gone.evidence, gone.proof), reason)
         } else {
-            Effects::hold(self.pending(&id)).requeue_at(since + grace).requeue(Requeue::NextRefresh)
+            Effects::hold(self.pending(target))
+                .requeue_at(since + grace)
+                .requeue(Requeue::NextRefresh)
         })
     }
 
@@ -108,12 +115,11 @@ impl Deletion<'_> {
         is_deleted: bool,
         kubelet: &mut Kubelet,
     ) -> Asked<BTreeMap<u8, Check>> {
-        let target = self.target();
-        let mut verdicts = vec![target.clone().map(|id| format!("the Node names guest {id}"))];
-        if let Ok(id) = target {
+        let mut verdicts = vec![self.target.clone().map(|it| format!("the Node names {it}"))];
+        if let Ok(target) = &self.target {
             let gone = match is_found {
-                true => Err(exists(&id, "it is there")),
-                false => guest_is_gone(self.node, &id, self.snapshot, self.facts)?,
+                true => Err(exists(target, "it is there")),
+                false => self.is_gone(target)?,
             };
             let waited = format!("all this held for {:?}", self.settings.grace);
             verdicts.extend([
@@ -123,9 +129,9 @@ impl Deletion<'_> {
                     kubelet.is_silent(self.facts)?
                 },
                 gone.map(|gone| gone.detail),
-                self.uuid_is_on_no_guest(&id, false)?,
-                if is_deleted { Ok(waited) } else { Err(self.pending(&id)) },
-                self.is_allowed(),
+                self.uuid_is_on_no_guest(target, false)?,
+                if is_deleted { Ok(waited) } else { Err(self.pending(target)) },
+                self.is_allowed(target),
             ]);
         }
         let check = |verdict: Verdict| match verdict {
@@ -137,25 +143,13 @@ impl Deletion<'_> {
         Ok((1..).zip(verdicts.into_iter().map(check)).collect())
     }
 
-    fn pending(&self, id: &GuestId) -> Reason {
-        let grace = self.settings.grace;
-        Code::DeletionPending
-            .because(format!("the Node is deleted if guest {id} stays gone for {grace:?}"))
-    }
-
-    /// Condition 1.
-    fn target(&self) -> Verdict<GuestId> {
-        let Some(id) = self.node.claimed_guest().filter(|_| !self.node.is_bare_metal()) else {
-            return Err(
-                Code::NotBound.because("the Node is bound to no guest, so it is never deleted")
-            );
+    fn pending(&self, target: &Target) -> Reason {
+        let state = match target {
+            Target::Replaced { id, by } => format!("Node {by} stays Ready in guest {id}"),
+            _ => format!("{target} stays gone"),
         };
-        if !self.snapshot.clusters.contains_key(&id.region) {
-            let detail =
-                format!("the Node is kept: the region of guest {id} is not in the configuration");
-            return Err(Code::RegionUnknown.because(detail));
-        }
-        Ok(id)
+        Code::DeletionPending
+            .because(format!("the Node is deleted if {state} for {:?}", self.settings.grace))
     }
 
     /// The first half of condition 2.
@@ -166,30 +160,88 @@ impl Deletion<'_> {
         }
     }
 
+    /// Condition 3.
+    fn is_gone(&self, target: &Target) -> Asked<Verdict<Gone>> {
+        let unproven = |why: &str| {
+            kept(Code::ProofFailed, &format!("{target} is not proven gone or reinstalled: {why}"))
+        };
+        Ok(match target {
+            Target::Guest(id) => guest_is_gone(self.node, id, self.snapshot, self.facts)?,
+            // The search for the guest is made again from this reading, and must end the same.
+            Target::Replaced { id, by } => match self.facts.config(id)?.proven() {
+                Ok((_, proof)) => {
+                    let detail = format!("guest {id} now runs Node {by}");
+                    Ok(Gone { evidence: Evidence::NodeReplaced, proof, detail })
+                }
+                Err(cause) => Err(unproven(cause)),
+            },
+            Target::Uuid(uuid) => {
+                let mut verdict = Err(unproven("no region is configured"));
+                for region in self.snapshot.clusters.keys() {
+                    let proof = match self.facts.sees_all(region)?.proven() {
+                        Ok((true, proof)) => proof,
+                        Ok((false, _)) => {
+                            return Ok(Err(unproven(&format!(
+                                "the credentials of region {region} lack VM.Audit on all of /vms"
+                            ))));
+                        }
+                        Err(cause) => return Ok(Err(unproven(cause))),
+                    };
+                    let detail = format!("no guest of any region has the UUID {uuid}");
+                    verdict = Ok(Gone { evidence: Evidence::UuidGone, proof, detail });
+                }
+                verdict
+            }
+        })
+    }
+
+    /// A guest that the Node could still run in.
+    fn duplicate(&self, target: &Target) -> Option<&GuestId> {
+        self.with_uuid.iter().find(|it| !matches!(target, Target::Replaced { id, .. } if id == *it))
+    }
+
     /// Condition 4.
-    fn uuid_is_on_no_guest(&self, id: &GuestId, relist: bool) -> Asked<Verdict> {
-        if let Some(other) = self.with_uuid.first() {
+    fn uuid_is_on_no_guest(&self, target: &Target, relist: bool) -> Asked<Verdict> {
+        if let Some(other) = self.duplicate(target) {
             return Ok(Err(kept(Code::GuestExists, &format!("guest {other} has its UUID"))));
         }
-        if let Some(gap) = gap_in_scan(id, self.facts.search(relist)?, self.snapshot) {
+        if let Some(gap) =
+            gap_in_scan(|it| target.lies_in(it), self.facts.search(relist)?, self.snapshot)
+        {
             return Ok(Err(kept(Code::ScanIncomplete, &gap)));
         }
-        let mut restores =
-            self.snapshot.clusters.get(&id.region).into_iter().flat_map(|it| &it.restores);
-        if let Some((vmid, _)) =
-            restores.find(|(_, since)| self.clock.started < **since + LONGEST_RESTORE)
+        for (region, cluster) in
+            self.snapshot.clusters.iter().filter(|(_, it)| it.health == Health::Up)
         {
-            return Ok(Err(Code::RestoreRunning.because(format!(
-                "the Node is kept for up to an hour, as VMID {vmid} is being restored and may be its guest"
-            ))));
+            // With no VMID to prove gone, not even the guests of an offline host are passed over.
+            let needs_all = !matches!(target, Target::Guest(_));
+            let mut hosts = cluster.guests().values().map(|guest| &guest.listed.host);
+            if needs_all && let Some(host) = hosts.find(|host| cluster.is_offline(host)) {
+                let cause =
+                    format!("the guests of {host} in {region} cannot be read: it is offline");
+                return Ok(Err(kept(Code::ScanIncomplete, &cause)));
+            }
+            let mut restores = cluster.restores.iter().filter(|_| target.lies_in(region));
+            if let Some((vmid, _)) =
+                restores.find(|(_, since)| self.clock.started < **since + LONGEST_RESTORE)
+            {
+                return Ok(Err(Code::RestoreRunning.because(format!(
+                    "the Node is kept for up to an hour, as VMID {vmid} is being restored and may be its guest"
+                ))));
+            }
         }
-        Ok(Ok("a complete scan has the Node's UUID on no guest".into()))
+        let other = if matches!(target, Target::Replaced { .. }) { "other " } else { "" };
+        Ok(Ok(format!("a complete scan has the Node's UUID on no {other}guest")))
     }
 
     /// The rest of condition 6.
-    fn is_allowed(&self) -> Verdict {
+    fn is_allowed(&self, target: &Target) -> Verdict {
         if !self.settings.enabled {
             Err(kept(Code::DeletionDisabled, "deletion.enabled is off"))
+        } else if self.node.is_control_plane() && matches!(target, Target::Replaced { .. }) {
+            let cause =
+                "it is a control-plane or etcd member whose VM was reinstalled; delete it yourself";
+            Err(kept(Code::ControlPlaneKept, cause))
         } else if self.node.is_control_plane() && !self.settings.control_plane {
             Err(kept(
                 Code::ControlPlaneKept,

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::checks::{Kubelet, gap_in_scan};
 use crate::domain::{Binding, Code, Fact, ListedStatus, Node, Owned, Power, Snapshot, keys};
 use crate::policy::change::Change;
+use crate::policy::checks::{Kubelet, gap_in_scan};
 use crate::policy::clock::Clock;
 use crate::policy::effects::{Effects, Requeue};
 use crate::policy::facts::{Asked, Facts, Proof, together};
@@ -85,14 +85,16 @@ impl Shutdown<'_> {
         if !power.is_on() && !node.has_taint(keys::SHUTDOWN) {
             let what = format!("added {}", keys::SHUTDOWN);
             let reason = Code::GuestStopped.done(&what, &format!("guest {id} is stopped"));
-            effects = Effects::change(Change::AddShutdownTaint, reason);
+            effects = Effects::change(Change::AddNoScheduleTaint(keys::SHUTDOWN), reason);
         }
         Ok(effects.and(match (wait, power) {
             (None, _) | (_, Power::Running) => Effects::none(),
             (Some(wait), Power::Stopped) => {
                 self.free_volumes(guest, proof, wait, &mut timers.stopped, kubelet)?
             }
-            _ => not_freed(&format!("guest {id} is paused or hibernated, and can resume")),
+            _ => not_freed(&format!(
+                "guest {id} is paused, hibernated or being backed up, and can resume"
+            )),
         }))
     }
 
@@ -118,10 +120,13 @@ impl Shutdown<'_> {
         if !self.clock.has_passed(since, wait) {
             return Ok(again.requeue_at(since + wait));
         }
-        let doubt = match gap_in_scan(id, facts.search(true)?, self.snapshot) {
-            Some(gap) => Some(format!("a running copy of the guest cannot be ruled out: {gap}")),
-            None => kubelet.is_silent(facts)?.err().map(|reason| reason.detail),
-        };
+        let doubt =
+            match gap_in_scan(|region| *region == *id.region, facts.search(true)?, self.snapshot) {
+                Some(gap) => {
+                    Some(format!("a running copy of the guest cannot be ruled out: {gap}"))
+                }
+                None => kubelet.is_silent(facts)?.err().map(|reason| reason.detail),
+            };
         if let Some(doubt) = doubt {
             stopped.stop();
             return Ok(again.and(not_freed(&doubt)));

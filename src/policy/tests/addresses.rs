@@ -2,10 +2,10 @@
 
 use super::*;
 
-const AUTO: &str = "features: {network: auto}";
+pub const AUTO: &str = "features: {network: auto}";
 
 /// An external kubelet without `--node-ip` has registered, and the controller has seen it.
-fn initialized(name: &str, settings: &str, guest: TestGuest) -> Scene {
+pub fn initialized(name: &str, settings: &str, guest: TestGuest) -> Scene {
     case(name).settings(settings).guest(guest).external().register().settle()
 }
 
@@ -43,19 +43,12 @@ fn the_default_mode_takes_the_kubelets_word() {
 
 #[test]
 fn without_node_ip_the_guest_supplies_one_address_of_each_family() {
-    let fixed = |ips| vm(101).nic("192.0.2.99").static_ips(ips);
+    let fixed = |ips| vm(101).static_ips(ips);
     let leased = |ips| vm(101).bridge("172.17.0.1").nic(ips);
     check([
-        initialized(
-            "a static address comes before the agent's",
-            "",
-            fixed("192.0.2.21 2001:db8::21"),
-        )
-        .changes("InternalIP=192.0.2.21,2001:db8::21 taint:uninitialized-")
-        .reads("controller-leases")
-        .guest(fixed("192.0.2.31"))
-        .reconcile()
-        .changes("InternalIP=192.0.2.31"),
+        initialized("the static ones, if there is no agent", "", fixed("192.0.2.21 2001:db8::21"))
+            .changes("InternalIP=192.0.2.21,2001:db8::21 taint:uninitialized-")
+            .reads("controller-leases config:101"),
         initialized(
             "the agent's first, and never a bridge's",
             "",
@@ -127,7 +120,7 @@ fn modes_auto_and_qemu_add_and_follow_the_agents_addresses() {
 #[test]
 fn the_agents_addresses_are_sorted_filtered_and_bounded() {
     let sorted = "network: auto, ip_sort_order: 'fd00::/8, 10.0.0.0/8, !10.99.0.0/16'";
-    let guest = vm(101).nic("192.0.2.21 10.0.0.10 10.99.0.1 10.0.0.9 fd00::21");
+    let guest = vm(101).nic("192.0.2.21 10.0.1.10 10.99.0.1 10.0.0.9 fd00::21");
     let many: Vec<_> = (1..=40).map(|last| format!("10.0.0.{last}")).collect();
     check([
         initialized(
@@ -135,11 +128,11 @@ fn the_agents_addresses_are_sorted_filtered_and_bounded() {
             &format!("features: {{{sorted}}}"),
             guest,
         )
-        .has("InternalIP=fd00::21,10.0.0.9,10.0.0.10,192.0.2.21")
+        .has("InternalIP=fd00::21,10.0.0.9,10.0.1.10,192.0.2.21")
         .settings(&format!("features: {{{sorted}, ipv6_support_disabled: true}}"))
         .new_leader()
         .reconcile()
-        .changes("InternalIP=10.0.0.9,10.0.0.10,192.0.2.21"),
+        .changes("InternalIP=10.0.0.9,10.0.1.10,192.0.2.21"),
         initialized("at most 32", AUTO, vm(101).nic(&many.join(" ")))
             .has(&format!("InternalIP={}", many[..32].join(","))),
     ]);
@@ -155,7 +148,7 @@ fn the_agent_may_be_slow_or_silent() {
             .register()
             .settle()
             .has("InternalIP=192.0.2.21,198.51.100.21")
-            .guest(vm(101).agent_fails("the agent is not running"))
+            .guest(vm(101).nic("").agent_fails("the agent is not running"))
             .wait(LONG)
             .unchanged()
             .update_status("node-ip=192.0.2.31")
@@ -167,10 +160,10 @@ fn the_agent_may_be_slow_or_silent() {
             vm(101).static_ips("192.0.2.22"),
         )
         .has("InternalIP=192.0.2.22")
-        .guest(vm(101).static_ips("192.0.2.32"))
+        .guest(vm(101).static_ips("192.0.2.32").started_at(1000))
         .reconcile()
         .changes("InternalIP=192.0.2.32")
-        .reads(""),
+        .reads("config:101"),
         with_agent("it is asked only once the other changes are stored")
             .external()
             .reconcile()

@@ -74,24 +74,48 @@ fn a_claim_lasts_while_its_node_is_active() {
             .reconcile()
             .is_complete_as(101),
         claimed("the younger of two bound Nodes loses all that we wrote")
-            .with("ignore=true")
+            .not_ready()
             .node("w2")
-            .register()
+            .wait(60)
             .is_complete_as(101)
             .with("taint:shutdown")
             .node("w1")
-            .with("ignore-")
+            .ready()
             .node("w2")
             .reconcile()
             .changes(
                 "region- vendor-region- zone- vendor-zone- host- type- instance-id- binding- \
                  owned- taint:shutdown-",
             ),
-        case("an ignored Node claims no guest")
+    ]);
+}
+
+#[test]
+fn an_ignored_node_keeps_its_guest_and_takes_nobody_elses() {
+    let selector = "inventory: {ignore_selector: 'example.com/site=edge'}";
+    let refused = [
+        case("by label").with("ignore=true").ready(),
+        case("by selector").settings(selector).with("example.com/site=edge").ready(),
+        claimed("one that was bound before").with("ignore=true"),
+    ];
+    check(refused.map(|it| {
+        it.node("w2").register().is_untouched().wait(LONG).is_untouched().warns(Code::GuestHeld)
+    }));
+    let newcomer =
+        |scene: Scene| scene.node("w2").with("ignore=true").with(FORGED).ready().node("w1");
+    check([
+        newcomer(claimed("from a bound Node")).wait(LONG).unchanged(),
+        newcomer(case("from an older one that is not bound yet")).settle().is_complete_as(101),
+        case("from a younger one that is bound")
+            .node("w2")
+            .with(FORGED)
+            .ready()
+            .node("w1")
             .with("ignore=true")
+            .with(FORGED)
             .ready()
             .node("w2")
-            .register()
+            .settle()
             .is_complete_as(101),
     ]);
 }

@@ -32,6 +32,7 @@ fn the_node_of_a_destroyed_guest_is_deleted() {
             .host_offline("lab", "pve3")
             .region("west")
             .region_down("west"),
+        orphan("while another region's quorum is in doubt").region("west").quorum_in_doubt("west"),
         case("a container").guest(container(101)).with(named).join().destroy(101),
         case("one destroyed before we ever ran, by its providerID").with(named).destroy(101),
     ];
@@ -89,7 +90,7 @@ fn condition_1_needs_a_binding_or_provider_id_of_a_configured_region() {
     let unbound = |name: &str, words: &str| case(name).reports(OTHER_UUID).with(words);
     let never_bound = [
         unbound("bare metal", ""),
-        unbound("a providerID in UUID form", &format!("providerID=proxmox://{OTHER_UUID}")),
+        unbound("a providerID with another UUID", &format!("providerID=proxmox://{UUID}")),
         unbound("a VMID set by hand", "instance-id=999"),
         unbound("labelled bare metal", "bare-metal=true providerID=proxmox://lab/999"),
         unbound("bound, and labelled bare metal", "bare-metal=true binding=lab/999"),

@@ -21,7 +21,7 @@ fn a_new_node_gets_the_one_that_alone_runs() {
             .guest(copy().in_region("west"))
             .register()
             .is_complete_as(("west", 150)),
-        case("none while two run")
+        case("none while two run, and neither is named like it")
             .guest(copy())
             .external()
             .register()
@@ -46,26 +46,56 @@ fn a_new_node_gets_the_one_that_alone_runs() {
 }
 
 #[test]
-fn a_bound_node_moves_only_to_one_that_runs_in_its_guests_place() {
+fn among_those_that_run_the_provider_id_decides_and_then_the_name() {
+    let both = |name, first: &str, second: &str| {
+        case(name).guest(vm(101).named(first)).guest(copy().named(second))
+    };
     check([
-        case("it stays, at no cost, while its own runs")
-            .join()
-            .ready()
-            .guest(copy())
-            .wait(LONG)
+        both("the one with the Node's name", "other", "w1").register().is_complete_as(150),
+        both("or with its short name", "w2", "w2-copy")
+            .node("w2.example.com")
+            .register()
+            .is_complete_as(101),
+        both("also for the controller", "other", "W1")
+            .external()
+            .settle()
+            .is_complete_as(150)
+            .has("taint:uninitialized-"),
+        both("not a longer name", "w1-old", "w10").register().unchanged().is(NodeState::Contested),
+        both("not one of two namesakes", "w1", "w1")
+            .register()
             .unchanged()
-            .reads("")
-            .guest(vm(101).stopped())
+            .is(NodeState::Contested),
+        both("the providerID before the name", "w1", "other")
+            .with("providerID=proxmox://lab/150")
+            .register()
+            .is_complete_as(150),
+        both("the binding before both", "w1", "other")
+            .with("binding=lab/150 providerID=proxmox://lab/101")
+            .ready()
             .settle()
-            .is_labelled_as(150)
-            .warns(Code::ProviderIDMismatch),
-        case("it stays while two others run")
-            .join()
-            .guest(vm(101).stopped())
-            .guest(copy())
-            .guest(vm(151).uuid(UUID))
+            .is_labelled_as(150),
+        both("a binding gets its providerID", "w1", "w1")
+            .with("binding=lab/150")
             .settle()
-            .changes("taint:shutdown"),
+            .is_complete_as(150),
+        both("a namesake that is stopped is not where the kubelet runs", "w1", "other")
+            .guest(vm(101).named("w1").stopped())
+            .register()
+            .is_complete_as(150),
+        both("nor is one under backup", "w1", "w1")
+            .guest(vm(101).named("w1").stopped_under_backup())
+            .register()
+            .is_complete_as(150),
+        both("one that cannot be asked holds back no better one", "w1", "other")
+            .host_offline("lab", "pve3")
+            .register()
+            .is_complete_as(101),
+        both("but a better one that cannot be asked holds back the rest", "other", "w1")
+            .host_offline("lab", "pve3")
+            .register()
+            .unchanged()
+            .is(NodeState::Unknown),
     ]);
 }
 
@@ -87,11 +117,13 @@ fn a_restore_under_another_vmid_keeps_the_node() {
             .wait(60)
             .changes("deleted=vmid_free"),
         case("beside the stopped original")
+            .boot("first")
             .join()
             .guest(vm(101).stopped())
             .settle()
             .changes("taint:shutdown")
             .guest(copy())
+            .boot("second")
             .settle()
             .is_labelled_as(150)
             .destroy(101)

@@ -37,6 +37,12 @@ fn version_1_of_each_annotation_is_read_and_written_as_it_is() {
         OwnedAddresses::of(&annotated(keys::OWNED_ADDRESSES, addresses)).unwrap().encode(),
         addresses
     );
+    let ipconfig = r#"{"version":1,"addresses":[["192.0.2.1","2001:db8::1"]],"bootID":"b1","host":"pve1","started":1760000000}"#;
+    let read = AppliedIpconfig::of(&annotated(keys::APPLIED_IPCONFIG, ipconfig));
+    assert_eq!(read.unwrap().encode(), ipconfig);
+    for rule in [r#"{"version":1,"name":"rack-a"}"#, r#"{"version":1}"#] {
+        assert_eq!(CoveringRule::of(&annotated(keys::HA_RULE, rule)).unwrap().encode(), rule);
+    }
 }
 
 #[test]

@@ -17,7 +17,7 @@ fn with_no_sign_of_another_controller_it_goes_at_once() {
             .changes("InternalIP=192.0.2.21 taint:uninitialized-")
             .because([Code::AddressesSet, Code::Initialized])
             .holds([])
-            .reads("controller-leases")
+            .reads("controller-leases config:101")
             .never_requeues(),
         external("but not while the labels are unconfirmed")
             .register()

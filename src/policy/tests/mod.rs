@@ -1,20 +1,30 @@
 //! Policy on its own, as tables of rows. [`scene`] says how to write one.
+#![expect(clippy::wrong_self_convention, reason = "`is_kept` and its like are steps of a row")]
 
+mod address_changes;
+mod address_choice;
 mod addresses;
 mod claims;
+mod csi;
 mod deletion;
+mod distributions;
 mod duplicates;
+mod first_scan;
 mod formats;
 mod grace;
 mod handover;
 mod intervals;
 mod labels;
+mod lost_uuid;
 mod matching;
+mod moves;
 mod power;
 mod provider_ids;
+mod reinstalls;
 mod scene;
 mod unmatched;
 mod updates;
+mod zones;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

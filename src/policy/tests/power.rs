@@ -180,11 +180,7 @@ fn no_volume_is_freed_while_anything_could_still_write_to_it() {
         )
         .guest(duplicate().stopped())
         .goes_out_of_service(),
-        stopped("a duplicate that runs takes the Node over untainted")
-            .guest(duplicate())
-            .wait(LONG)
-            .is_labelled_as(102)
-            .has("taint:shutdown- taint:out-of-service-"),
+        held_back(stopped("a duplicate that runs").guest(duplicate()), "lab/102 has the same UUID"),
         held_at_the_end(
             stopped("a guest that cannot be read may be a duplicate").guest(vm(102).unread()),
             "cannot be ruled out",

@@ -84,7 +84,7 @@ fn it_waits_for_proof_that_its_guest_runs() {
             .holds([Code::ScanPending])
             .region("lab")
             .reconcile()
-            .changes("providerID=proxmox://lab/101"),
+            .changes("binding=lab/101 instance-id=101 providerID=proxmox://lab/101"),
         case("for the controller, as nodes/status would drop it")
             .update_status("example.com/team=a")
             .is_labelled_as(101)
@@ -101,15 +101,10 @@ fn it_waits_for_proof_that_its_guest_runs() {
             .has("providerID- taint:uninitialized")
             .holds([Code::LookupFailed])
             .requeues(1.25),
-        bound("while a duplicate runs too")
+        bound("but not for a duplicate that runs too, as the binding comes first")
             .guest(vm(102).uuid(UUID))
             .reconcile()
-            .has("providerID- taint:uninitialized")
-            .holds([Code::DuplicateGuests])
-            .guest(vm(102).uuid(UUID).stopped())
-            .reconcile()
-            .changes("providerID=proxmox://lab/101 taint:uninitialized-")
-            .reads("config:101 power:101 power:102 controller-leases"),
+            .has("providerID=proxmox://lab/101 taint:uninitialized-"),
     ]);
 }
 

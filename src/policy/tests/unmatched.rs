@@ -139,6 +139,23 @@ fn an_incomplete_search_is_not_absence() {
 }
 
 #[test]
+fn a_node_may_be_a_guest_of_a_host_that_is_offline_or_unread() {
+    let beside = |name, guest: TestGuest| metal(name).settings(METAL_ID).guest(guest.on("pve2"));
+    let rows = [
+        beside("offline, and never read", vm(102).unread()).host_offline("lab", "pve2"),
+        beside("offline, and read before", vm(102)).host_offline("lab", "pve2"),
+        beside("online, and not answering", vm(102).unread()),
+    ];
+    check(rows.map(|scene| {
+        let waiting = scene.wait(LONG).unchanged().says("proxmox-node-webhook/bare-metal=true");
+        waiting
+            .update("bare-metal=true")
+            .settle()
+            .changes("providerID=metal://w1 taint:uninitialized-")
+    }));
+}
+
+#[test]
 fn an_ignored_node_is_neither_labelled_nor_untainted_nor_deleted() {
     let selector = "inventory: {ignore_selector: 'example.com/site in (edge, office)'}";
     let ways = [("ignore=true", "ignore-"), ("example.com/site=edge", "example.com/site=lab")];

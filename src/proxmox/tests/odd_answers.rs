@@ -65,7 +65,8 @@ async fn an_odd_interface_hides_no_address() {
     for odd in odd_values() {
         let client = answering(reply, &odd);
         let read = client.active(Priority::Scan).interfaces(&"pve1".into(), Kind::Vm, 100).await;
-        let addresses: Vec<_> = read.unwrap().into_iter().flat_map(|it| it.addresses).collect();
+        let addresses: Vec<_> =
+            read.unwrap().into_iter().flat_map(|it| it.addresses).map(|it| it.addr()).collect();
         assert_eq!(format!("{addresses:?}"), "[192.0.2.7]", "{}", odd.escape_ascii());
     }
 }

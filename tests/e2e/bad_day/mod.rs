@@ -3,6 +3,7 @@
 mod api_server;
 mod bloated_reviews;
 mod leaf_lifetime;
+mod main_job;
 mod own_lease;
 mod succession;
 mod two_installations;

@@ -24,10 +24,10 @@ fn external(s: &Scenario, guest: &Guest) -> Kubelet {
 }
 
 #[tokio::test]
-async fn without_node_ip_the_static_address_comes_before_the_agents_and_a_bridge_never() {
+async fn without_node_ip_a_static_address_or_the_agents_is_taken_and_a_bridges_never() {
     let s = with_network(json!({})).await;
     let dual_stack = "ip=192.0.2.21/24,gw=192.0.2.1,ip6=2001:db8::21/64";
-    let fixed = s.pve().seed(with_agent(101, &["192.0.2.99/24"]).ipconfig(0, dual_stack));
+    let fixed = s.pve().seed(Guest::vm(101).ipconfig(0, dual_stack));
     let leased = with_agent(102, &["192.0.2.22/24", "192.0.2.200/32"]).ipconfig(0, "ip=dhcp");
     let leased = s.pve().seed(leased);
     let _replica = s.start().await;

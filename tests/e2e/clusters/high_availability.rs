@@ -23,10 +23,11 @@ async fn until_groups(kubelet: &Kubelet, groups: &[&str]) -> Node {
 async fn groups_label_the_node_and_name_its_zone(version: Version) {
     let s = zones_by_group(version).await;
     let vm = s.pve().seed(Guest::vm(101));
-    for (name, hosts) in [("rack-b", "pve2"), ("ssd", "pve2,pve1:2"), ("rack-a", "pve1:1")] {
+    let groups = [("rack-b", "pve2"), ("ssd", "pve2,pve1:2"), ("rack-a", "pve1:1")];
+    for ((name, hosts), other) in groups.into_iter().zip(900..) {
         match version {
-            Version::Pve9 => s.pve().set_ha_rule(name, hosts, &[900]),
-            _ => s.pve().set_ha_group(name, hosts, &[900]),
+            Version::Pve9 => s.pve().set_ha_rule(name, hosts, &[other]),
+            _ => s.pve().set_ha_group(name, hosts, &[other]),
         }
     }
     let _replica = s.start().await;

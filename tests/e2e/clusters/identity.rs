@@ -39,6 +39,9 @@ async fn of_two_vms_with_one_uuid_the_running_one_is_taken_and_then_kept() {
     kubelet.stays(A_WHILE, "the bound one is kept", |node| node.vmid() == Some(102)).await;
 
     s.pve().stop(102);
+    kubelet.stays(A_WHILE, "also once it stops", |node| node.vmid() == Some(102)).await;
+
+    let _renewing = kubelet.keep_renewing_lease().await;
     assert_labelled(&until_label(&kubelet, keys::ZONE, Some("pve1")).await, s.pve(), 101);
     assert!(kubelet.until_event("ProviderIDMismatch").await.warning);
 }

@@ -1,6 +1,9 @@
 //! The clusters that people really have, and the rules that make them work.
 
 mod addresses;
+mod distributions;
+mod guest_networks;
+mod ha_rules;
 mod high_availability;
 mod hybrid;
 mod identity;

@@ -30,7 +30,10 @@ async fn beside_the_talos_controller_only_annotations_are_written_and_the_node_i
         let node = kubelet.node().await;
         let mut added = node.annotations();
         added.retain(|key, _| bare.annotation(key).is_none());
-        assert_eq!(Vec::from_iter(added.into_keys()), [keys::BINDING, keys::INSTANCE_ID]);
+        assert_eq!(
+            Vec::from_iter(added.into_keys()),
+            [keys::BINDING, keys::LAST_SEEN, keys::INSTANCE_ID]
+        );
         assert_eq!(node.vmid(), Some(vmid));
         assert!(node.labels().keys().eq(bare.labels().keys()), "{node:?}");
         assert_eq!(node.0["spec"], bare.0["spec"]);

@@ -28,6 +28,12 @@ impl Pair {
         let vm = seed(s.pve());
         let old = s.replica().behind_proxy().start().await;
         s.until_leading(&old).await;
+        // Else the other replica offers itself as the successor, and that is a write too.
+        eventually("the leader has no trouble", async || {
+            let lease = s.admin().get(&s.lease_path()).await.success();
+            lease["metadata"]["annotations"]["proxmox-node-webhook/leader-unfit"].is_null()
+        })
+        .await;
         let new = s.start().await;
         Self { kubelet: s.join("w1", &vm).await, old, new, s }
     }

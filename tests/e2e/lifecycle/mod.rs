@@ -9,6 +9,7 @@ mod grace;
 mod kept;
 mod leader;
 mod rebound;
+mod reinstalled;
 mod taints;
 mod writes;
 

@@ -2,9 +2,10 @@
 
 use harness::keys;
 use proxmox_simulator::Guest;
+use serde_json::json;
 
-use super::{Stage, VM, assert_kept_for, count_events};
-use crate::common::{assert_complete, assert_labelled};
+use super::{Stage, VM, assert_kept_for, count_events, seed, until_taint};
+use crate::common::{PAST_GRACE, assert_complete, assert_labelled, scenario};
 
 const COPY: u32 = 150;
 
@@ -27,6 +28,38 @@ async fn restored_under_another_vmid_after_the_original_was_destroyed() {
 
     stage.pve().destroy(COPY);
     stage.until_deleted().await;
+}
+
+#[tokio::test]
+async fn a_running_copy_takes_the_binding_with_a_new_boot_and_csi_is_kept_off_the_node() {
+    let s = scenario().build().await;
+    let vm = seed(s.pve());
+    let replica = s.start().await;
+    let kubelet = s.kubelet("w1", &vm).external().boot_id("first");
+    kubelet.register().await;
+    kubelet.until_initialized().await;
+    kubelet.ready().await;
+    let driver = json!({"name": "csi.proxmox.sinextra.dev", "nodeID": "w1"});
+    let csi_node = json!({"metadata": {"name": kubelet.name()}, "spec": {"drivers": [driver]}});
+    s.admin().post("/apis/storage.k8s.io/v1/csinodes", &csi_node).await.success();
+
+    s.pve().restore(vm.vmid(COPY).host("pve3"));
+    s.pve().stop(VM);
+    kubelet.stays(PAST_GRACE, "the binding stays", |node| node.vmid() == Some(VM)).await;
+
+    let stage = Stage { replica, kubelet: kubelet.boot_id("second"), s };
+    stage.kubelet.restart().await.success();
+    until_rebound(&stage, COPY).await;
+    until_taint(&stage.kubelet, keys::PROVIDER_ID_MISMATCH).await;
+    assert!(stage.kubelet.until_event("MismatchTainted").await.warning);
+
+    stage.pve().stop(COPY);
+    stage.pve().start(VM);
+    stage.kubelet.clone().boot_id("third").restart().await.success();
+    let is_back = |node: &harness::Node| {
+        node.vmid() == Some(VM) && !node.has_taint(keys::PROVIDER_ID_MISMATCH)
+    };
+    assert_complete(&stage.kubelet.until("the ID is true again", is_back).await, stage.pve(), VM);
 }
 
 /// A new VM, whose kubelet inherits the Node. Later it is down for longer than the grace.

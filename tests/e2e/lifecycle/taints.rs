@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use harness::{Kubelet, Node, keys};
 use jiff::Timestamp;
-use proxmox_simulator::{Fault, Guest};
+use proxmox_simulator::{Fault, Guest, Power};
 use serde_json::{Value, json};
 
 use super::{Stage, VM, assert_waited, until_taint};
@@ -76,6 +76,14 @@ async fn a_hibernated_vm_is_shut_down_but_not_out_of_service() {
     stage.pve().hibernate(VM);
     until_taint(&stage.kubelet, keys::SHUTDOWN).await;
     held_back_until(&stage, "hibernated", || stage.pve().stop(VM)).await;
+}
+
+#[tokio::test]
+async fn a_stopped_vm_under_backup_is_shut_down_but_not_out_of_service() {
+    let stage = opted_in().await;
+    stage.pve().edit(VM, |vm| (vm.power, vm.lock) = (Power::Prelaunch, Some("backup".into())));
+    until_taint(&stage.kubelet, keys::SHUTDOWN).await;
+    held_back_until(&stage, "backed up", || stage.pve().end_backup(VM)).await;
 }
 
 #[tokio::test]

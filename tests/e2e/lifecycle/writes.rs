@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use harness::{Node, keys, until_in_time};
+use harness::{Link, Node, keys, until_in_time};
 use jiff::Timestamp;
 use proxmox_simulator::{Endpoint, Fault, Guest};
 use serde_json::json;
 
 use super::{
-    Stage, VM, assert_no_event_repeats, count_events, until_asked, until_label, until_taint,
+    Stage, VM, assert_no_event_repeats, count_events, seed, until_asked, until_label, until_taint,
 };
 use crate::common::{assert_complete, scenario};
 
@@ -81,12 +81,19 @@ async fn each_change_has_one_event_even_if_it_happened_before() {
 #[tokio::test]
 async fn a_write_that_was_overtaken_is_refused_and_decided_again() {
     until_in_time(Duration::from_secs(1), "the product's patch meets a conflict", async |delay| {
-        let stage = Stage::new().await;
+        let s = scenario().build().await;
+        let vm = seed(s.pve());
+        let replica = s.replica().behind_proxy().start().await;
+        let stage = Stage { kubelet: s.join("w1", &vm).await, replica, s };
         stage.pve().inject(Fault::delay(delay).endpoint(Endpoint::Status));
         stage.pve().stop(VM);
         let stopped = Timestamp::now();
         until_asked(stage.pve(), Endpoint::Status, 1).await;
+        // A change that the watch has shown is not even written over.
+        stage.replica.set_link(Link::Silent);
         add_label_and_taint(&stage.kubelet, "meanwhile").await;
+        tokio::time::sleep(delay * 2).await;
+        stage.replica.set_link(Link::Up);
 
         let node = until_taint(&stage.kubelet, keys::SHUTDOWN).await;
         assert_has_label_and_taint(&node, "meanwhile");

@@ -221,6 +221,8 @@ async fn other_cloud_controllers_and_a_release_that_only_watches() {
     for (name, minutes) in [
         ("cloud-controller-manager-proxmox", 0),
         ("k3s-cloud-controller-manager", 0),
+        ("cloud-controller-manager-talos", 0),
+        ("hcloud-cloud-controller-manager", 0),
         ("cloud-provider-old", 10),
     ] {
         let lease = lease(name, "pod", Timestamp::now() - SignedDuration::from_mins(minutes));
@@ -232,12 +234,9 @@ async fn other_cloud_controllers_and_a_release_that_only_watches() {
     let incumbent = "proxmox-cloud-controller-manager is running";
     let diagnosis = Diagnosis::of_file(&scenario).await;
     diagnosis.assert("warn", "controllers", incumbent, "uninstall");
-    diagnosis.assert(
-        "warn",
-        "controllers",
-        "k3s-cloud-controller-manager",
-        "--disable-cloud-controller",
-    );
+    diagnosis.assert("ok", "controllers", "k3s-cloud-controller-manager holds up no Node", "");
+    diagnosis.assert("ok", "controllers", "cloud-controller-manager-talos", "");
+    diagnosis.assert("warn", "controllers", "hcloud-cloud-controller-manager", "bare-metal=true");
     diagnosis.assert("warn", "controllers", "in the last hour", "delete lease cloud-provider-old");
 
     install(&scenario, json!({"webhook": {"enabled": false}, "extraArgs": ["--dry-run"]})).await;

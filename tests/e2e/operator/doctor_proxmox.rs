@@ -142,6 +142,12 @@ async fn each_feature_asks_for_its_privilege_in_the_words_of_that_version() {
 }
 
 #[tokio::test]
+async fn a_cluster_that_has_no_guest_is_not_blamed_on_the_token() {
+    let output = scenario().build().await.cli(&["doctor"]).await;
+    assert_line(&output.stdout, &["ok", "guests", "0 guests"]);
+}
+
+#[tokio::test]
 async fn a_token_that_sees_no_guests_or_only_some() {
     let scenario = healthy(scenario()).await;
     scenario.pve().set_rights(TOKEN_ID, &[SysAudit]);

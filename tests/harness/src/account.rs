@@ -14,9 +14,10 @@ pub(crate) async fn create(admin: &Client, namespace: &str) {
     let accounts = format!("/api/v1/namespaces/{namespace}/serviceaccounts");
     admin.post(&accounts, &json!({"metadata": {"name": NAME}})).await.success();
 
-    let rights: [(_, _, &[&str]); 6] = [
+    let rights: [(_, _, &[&str]); 7] = [
         (None, ("", "nodes"), &["get", "list", "watch", "patch", "delete"]),
         (None, ("", "nodes/status"), &["patch"]),
+        (None, ("storage.k8s.io", "csinodes"), &["get"]),
         (Some("default"), ("events.k8s.io", "events"), &["create"]),
         (Some("kube-node-lease"), LEASES, &["get"]),
         (Some("kube-system"), LEASES, &["list"]),

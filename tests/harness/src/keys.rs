@@ -16,11 +16,13 @@ pub const BARE_METAL: &str = "proxmox-node-webhook/bare-metal";
 
 pub const INSTANCE_ID: &str = "proxmox.sinextra.dev/instance-id";
 pub const BINDING: &str = "proxmox-node-webhook/binding";
+pub const LAST_SEEN: &str = "proxmox-node-webhook/last-seen";
 pub const OWNED: &str = "proxmox-node-webhook/owned";
 pub const PIN_LABELS: &str = "proxmox-node-webhook/pin-labels";
 pub const PROVIDED_NODE_IP: &str = "alpha.kubernetes.io/provided-node-ip";
 
 pub const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 pub const SHUTDOWN: &str = "node.cloudprovider.kubernetes.io/shutdown";
+pub const PROVIDER_ID_MISMATCH: &str = "proxmox-node-webhook/provider-id-mismatch";
 pub const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 pub const NOT_READY: &str = "node.kubernetes.io/not-ready";

@@ -63,6 +63,11 @@ impl Kubelet {
         self.edit(|node| node["status"]["nodeInfo"]["kubeletVersion"] = version.into())
     }
 
+    /// The kernel's boot ID. With [`restart`](Self::restart), another one is a new boot.
+    pub fn boot_id(self, id: &str) -> Self {
+        self.edit(|node| node["status"]["nodeInfo"]["bootID"] = id.into())
+    }
+
     /// NodeRestriction refuses `node-role.kubernetes.io/*` here; use [`patch`](Self::patch).
     pub fn label(self, key: &str, value: &str) -> Self {
         self.edit(|node| node["metadata"]["labels"][key] = value.into())

@@ -23,6 +23,7 @@ const LABELS: &Names = &[
     ("type", keys::INSTANCE_TYPE),
     ("vendor-region", keys::VENDOR_REGION),
     ("vendor-zone", keys::VENDOR_ZONE),
+    ("vendor-node", keys::VENDOR_NODE),
     ("beta-region", "failure-domain.beta.kubernetes.io/region"),
     ("beta-zone", "failure-domain.beta.kubernetes.io/zone"),
     ("beta-type", "beta.kubernetes.io/instance-type"),
@@ -40,6 +41,9 @@ const ANNOTATIONS: &Names = &[
     ("binding", keys::BINDING),
     ("owned", keys::OWNED),
     ("owned-addresses", keys::OWNED_ADDRESSES),
+    ("last-seen", keys::LAST_SEEN),
+    ("applied-ipconfig", keys::APPLIED_IPCONFIG),
+    ("ha-rule", keys::HA_RULE),
     ("pin-labels", keys::PIN_LABELS),
     ("node-ip", keys::PROVIDED_IP),
 ];
@@ -47,6 +51,7 @@ const TAINTS: &Names = &[
     ("uninitialized", keys::UNINITIALIZED),
     ("shutdown", keys::SHUTDOWN),
     ("out-of-service", keys::OUT_OF_SERVICE),
+    ("mismatch", keys::PROVIDER_ID_MISMATCH),
     ("cluster-api", keys::CLUSTER_API_UNINITIALIZED),
     ("karpenter", keys::KARPENTER_UNREGISTERED),
 ];

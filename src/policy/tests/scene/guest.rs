@@ -40,7 +40,7 @@ pub fn vm(vmid: u32) -> TestGuest {
         power: Fact::Live(Power::Running),
         interfaces: Fact::Live(Vec::new()),
     };
-    guest.on("pve1").uuid(&uuid).size(4, 8192)
+    guest.on("pve1").uuid(&uuid).size(4, 8192).started_at(0).up_for(86_400)
 }
 
 pub fn container(vmid: u32) -> TestGuest {
@@ -82,6 +82,11 @@ impl TestGuest {
         self
     }
 
+    pub fn mac(mut self, mac: &str) -> Self {
+        self.config.macs = [mac.into()].into();
+        self
+    }
+
     pub fn sku(mut self, sku: &str) -> Self {
         self.config.sku = Some(sku.into());
         self
@@ -119,6 +124,11 @@ impl TestGuest {
         self.listed_as(ListedStatus::Stopped).live_power(Power::Stopped)
     }
 
+    /// Stopped, but with the QEMU process that a backup starts for it.
+    pub fn stopped_under_backup(self) -> Self {
+        self.stopped().locked("backup").live_power(Power::Prelaunch)
+    }
+
     pub fn listed_as(mut self, status: ListedStatus) -> Self {
         self.listing.status = status;
         self
@@ -152,23 +162,53 @@ impl TestGuest {
     }
 }
 
-/// Its addresses, each list with spaces between them.
+/// Its process, which a start and a migration replace.
 impl TestGuest {
+    pub fn started_at(mut self, seconds: u64) -> Self {
+        self.listing.started = Some(seconds);
+        self
+    }
+
+    pub fn up_for(mut self, seconds: u64) -> Self {
+        self.listing.uptime = seconds;
+        self
+    }
+}
+
+/// Its addresses, each list with spaces between them. The agent's are /24 or /64 unless they say.
+impl TestGuest {
+    /// One more `ipconfigN`.
     pub fn static_ips(mut self, ips: &str) -> Self {
-        self.config.static_ips = parse_ips(ips).into();
+        let ips = parse_ips(ips).iter().map(ipnet::IpNet::addr).collect();
+        self.config.static_ips = self.config.static_ips.iter().cloned().chain([ips]).collect();
         self
     }
 
     /// One more NIC, and what the agent reports on it.
     pub fn nic(mut self, ips: &str) -> Self {
-        let mac = format!("bc:24:11:00:00:{:02x}", self.config.macs.len());
+        let index = self.config.macs.len();
+        let mac = format!("bc:24:11:00:00:{index:02x}");
         self.config.macs = self.config.macs.iter().cloned().chain([mac.as_str().into()]).collect();
-        self.interface(mac, ips)
+        self.interface(&format!("eth{index}"), &mac, ips)
     }
 
     /// An interface that the agent reports, and that is none of the guest's NICs.
     pub fn bridge(self, ips: &str) -> Self {
-        self.interface("02:42:ac:11:00:01".into(), ips)
+        self.interface("docker0", "02:42:ac:11:00:01", ips)
+    }
+
+    /// As a container before PVE 9: its NICs may have more addresses than are reported.
+    pub fn partly_reported(mut self) -> Self {
+        if let Fact::Live(interfaces) = &mut self.interfaces {
+            interfaces.iter_mut().for_each(|it| it.is_partial = true);
+        }
+        self
+    }
+
+    /// It has a `hostpciN`.
+    pub fn passthrough(mut self) -> Self {
+        self.config.passthrough = true;
+        self
     }
 
     pub fn agent_fails(mut self, cause: &str) -> Self {
@@ -176,15 +216,25 @@ impl TestGuest {
         Self { interfaces: Fact::Unknown(cause.into()), ..self }
     }
 
-    fn interface(mut self, mac: String, ips: &str) -> Self {
+    /// Anything that the agent reports.
+    pub fn interface(mut self, name: &str, mac: &str, ips: &str) -> Self {
         self.config.agent = true;
         if let Fact::Live(interfaces) = &mut self.interfaces {
-            interfaces.push(Interface { mac, addresses: parse_ips(ips) });
+            interfaces.push(Interface {
+                name: name.into(),
+                mac: mac.into(),
+                addresses: parse_ips(ips),
+                is_partial: false,
+            });
         }
         self
     }
 }
 
-fn parse_ips(ips: &str) -> Vec<std::net::IpAddr> {
-    ips.split_whitespace().map(|ip| ip.parse().expect("an IP address")).collect()
+fn parse_ips(ips: &str) -> Vec<ipnet::IpNet> {
+    let parse = |ip: &str| {
+        let usual = if ip.contains(':') { 64 } else { 24 };
+        ip.parse().or_else(|_| format!("{ip}/{usual}").parse()).expect("an IP address")
+    };
+    ips.split_whitespace().map(parse).collect()
 }

@@ -55,6 +55,18 @@ impl Scene {
         self
     }
 
+    /// The agent of k3s or RKE2 has said whether their cloud controller is on.
+    pub fn embedded_controller(mut self, is_on: bool) -> Self {
+        self.node.embedded_controller = Some(is_on);
+        self.rancher()
+    }
+
+    /// The kubelet's bootID.
+    pub fn boot(mut self, id: &str) -> Self {
+        self.node.boot_id = Some(id.into());
+        self
+    }
+
     /// The kubelet's systemUUID, which may be text that is no UUID.
     pub fn reports(mut self, uuid: &str) -> Self {
         self.node.system_uuid = Uuid::parse(uuid);
@@ -65,6 +77,15 @@ impl Scene {
     pub fn runs_in(mut self, guest: impl GuestRef) -> Self {
         self.node.system_uuid = self.guests[&guest.id()].config.uuid;
         self
+    }
+
+    /// Whether the Node's CSINode lists proxmox-csi-plugin.
+    pub fn csi(self, is_registered: bool) -> Self {
+        Self { csi_driver: Fact::Live(is_registered), ..self }
+    }
+
+    pub fn csi_unknown(self) -> Self {
+        Self { csi_driver: Fact::Unknown("403 Forbidden".into()), ..self }
     }
 
     pub fn ready(mut self) -> Self {

@@ -54,11 +54,13 @@ pub struct Scene {
     kubelet_lease: KubeletLease,
     kubelet_clock_error: Duration,
     controller_leases: Fact<Vec<String>>,
+    csi_driver: Fact<bool>,
 
     /// Without their guests.
     regions: BTreeMap<Region, ClusterSnapshot>,
     guests: BTreeMap<GuestId, TestGuest>,
     has_quorum: bool,
+    sees_all: bool,
 
     began: Instant,
     now: Instant,
@@ -84,9 +86,11 @@ pub fn case(name: impl Into<String>) -> Scene {
         kubelet_lease: KubeletLease::Absent,
         kubelet_clock_error: Duration::ZERO,
         controller_leases: Fact::Live(Vec::new()),
+        csi_driver: Fact::Live(false),
         regions: BTreeMap::new(),
         guests: BTreeMap::new(),
         has_quorum: true,
+        sees_all: true,
         began: now,
         now,
         outcome: None,

@@ -41,7 +41,7 @@ impl Scene {
     /// Configures a region with `pve1` to `pve3`, or makes it whole again: up, scanned and online.
     pub fn region(mut self, region: &str) -> Self {
         let mut cluster = ClusterSnapshot::default();
-        (cluster.health, cluster.scanned) = (Health::Up, true);
+        (cluster.health, cluster.scan) = (Health::Up, Scan::Done);
         cluster.ha_groups = HaGroups::Known(BTreeMap::new());
         self.regions.insert(region.into(), cluster);
         self.hosts(region, "pve1 pve2 pve3")
@@ -51,9 +51,17 @@ impl Scene {
         self.edit_region(region, |it| it.health = Health::Down("connection refused".into()))
     }
 
+    pub fn quorum_in_doubt(self, region: &str) -> Self {
+        self.edit_region(region, |it| it.quorum_doubt = Some("half of the hosts are down".into()))
+    }
+
     /// Its first scan is still running.
     pub fn region_unscanned(self, region: &str) -> Self {
-        self.edit_region(region, |it| it.scanned = false)
+        self.scanning(region, Scan::Running)
+    }
+
+    pub fn scanning(self, region: &str, stage: Scan) -> Self {
+        self.edit_region(region, |it| it.scan = stage)
     }
 
     /// It has not answered yet.
@@ -77,18 +85,27 @@ impl Scene {
         self.edit_region(region, |it| *it.hosts.get_mut(host).expect("the host") = false)
     }
 
-    /// Adds an HA group to `lab`.
+    /// Adds an HA group to `lab` that covers no guest.
     pub fn ha_group(self, group: &str, hosts: &str) -> Self {
+        self.ha_rule(group, hosts, [])
+    }
+
+    /// Adds or replaces an HA group or rule of `lab`.
+    pub fn ha_rule<const N: usize>(self, name: &str, hosts: &str, vmids: [u32; N]) -> Self {
         self.edit_region("lab", |cluster| {
-            let HaGroups::Known(by_host) = &mut cluster.ha_groups else { panic!("not readable") };
-            for host in hosts.split_whitespace() {
-                by_host.entry(host.into()).or_default().insert(group.into());
-            }
+            let HaGroups::Known(groups) = &mut cluster.ha_groups else { panic!("not readable") };
+            let hosts = hosts.split_whitespace().map(Into::into).collect();
+            groups.insert(name.into(), HaGroup { hosts, vmids: vmids.into() });
         })
     }
 
     pub fn ha_groups(self, groups: HaGroups) -> Self {
         self.edit_region("lab", |it| it.ha_groups = groups)
+    }
+
+    /// Whether the credentials have `VM.Audit` on all of `/vms`.
+    pub fn sees_all(self, sees_all: bool) -> Self {
+        Self { sees_all, ..self }
     }
 
     /// Without it, no host can say whether a VMID is free.

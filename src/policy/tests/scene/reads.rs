@@ -51,6 +51,8 @@ impl Scene {
                 facts.agents.extend([(id.clone(), self.ask_host(&id, |it| it.interfaces.clone()))]);
             }
             Need::VmidUse(id) => facts.vmid_uses.extend([(id.clone(), self.vmid_use(&id))]),
+            Need::SeesAll(region) => facts.sees_all.extend([(region, Fact::Live(self.sees_all))]),
+            Need::CsiDriver => facts.csi_driver = Some(self.csi_driver.clone()),
             Need::KubeletLease => facts.kubelet_lease = Some(self.lease_renewal()),
             Need::OtherControllers => {
                 facts.other_controllers = Some(self.controller_leases.clone());
@@ -75,7 +77,8 @@ impl Scene {
                 && !self.regions[region].is_offline(&guest.listing.host)
         });
         let gap = unread.map(|guest| format!("guest {} cannot be read", guest.id).into());
-        self.outage(region).or(gap).map_or(Fact::Live(()), Fact::Unknown)
+        let doubt = self.regions[region].quorum_doubt.clone();
+        self.outage(region).or(doubt).or(gap).map_or(Fact::Live(()), Fact::Unknown)
     }
 
     fn ask_host<T>(&self, id: &GuestId, read: impl FnOnce(&TestGuest) -> Fact<T>) -> Fact<T> {
@@ -131,6 +134,8 @@ fn word(need: &Need) -> String {
         Need::Power(id) => of("power", id),
         Need::Agent(id) => of("agent", id),
         Need::VmidUse(id) => of("vmid", id),
+        Need::SeesAll(region) => format!("permissions:{region}"),
+        Need::CsiDriver => "csi".into(),
         Need::KubeletLease => "kubelet-lease".into(),
         Need::OtherControllers => "controller-leases".into(),
     }

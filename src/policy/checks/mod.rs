@@ -1,14 +1,16 @@
-//! The checks that both the out-of-service taint and a deletion need.
+//! The checks that a deletion shares with the out-of-service taint and with moving a binding.
+
+pub mod gone;
 
 use std::time::Duration;
 
-use crate::domain::{Code, Fact, GuestId, Health, Reason, SearchResult, Snapshot};
-use crate::policy::facts::{Asked, Facts};
-use crate::policy::timers::LeaseStamp;
+use super::facts::{Asked, Facts};
+use super::timers::LeaseStamp;
+use crate::domain::{Code, Fact, Health, Reason, SearchResult, Snapshot};
 use crate::settings;
 
 /// A kubelet renews its Lease every 10 s.
-const FRESH_LEASE: Duration = Duration::from_secs(15);
+pub const FRESH_LEASE: Duration = Duration::from_secs(15);
 
 /// What makes a condition hold, or why it does not.
 pub type Verdict<T = String> = Result<T, Reason>;
@@ -29,7 +31,7 @@ impl<'a> Kubelet<'a> {
     }
 
     /// Clocks differ, so what counts is that the stamp stays the same from check to check.
-    pub(super) fn is_silent(&mut self, facts: &Facts) -> Asked<Verdict> {
+    pub fn is_silent(&mut self, facts: &Facts) -> Asked<Verdict> {
         let renewal = match facts.kubelet_lease()? {
             Fact::Live(renewal) => renewal,
             Fact::Unknown(cause) => {
@@ -52,17 +54,23 @@ impl<'a> Kubelet<'a> {
     }
 
     /// For a decision that does not read the Lease.
-    pub(super) fn keep_watching(&mut self) {
+    pub fn keep_watching(&mut self) {
         self.stamp.keep();
     }
 }
 
 /// Where a copy of the guest could hide, in its own cluster or another that answers.
-pub fn gap_in_scan(id: &GuestId, search: &SearchResult, snapshot: &Snapshot) -> Option<String> {
+pub fn gap_in_scan(
+    is_own: impl Fn(&str) -> bool,
+    search: &SearchResult,
+    snapshot: &Snapshot,
+) -> Option<String> {
     search.clusters.iter().find_map(|(region, covered)| {
-        let health = &snapshot.clusters.get(region)?.health;
-        // A cluster may really be empty, and must not keep the dead Nodes of all others.
-        let counts = *region == id.region || matches!(health, Health::Up | Health::Starting);
+        let cluster = snapshot.clusters.get(region)?;
+        // One cluster's trouble must not keep the dead Nodes of all others.
+        let is_sound = matches!(cluster.health, Health::Up | Health::Starting)
+            && cluster.quorum_doubt.is_none();
+        let counts = is_own(region) || is_sound;
         let cause = covered.proven().err().filter(|_| counts)?;
         Some(format!("region {region} was not fully read: {cause}"))
     })

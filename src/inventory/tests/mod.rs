@@ -1,5 +1,7 @@
 //! The inventory against the simulator's core, with the default timings on a virtual clock.
 
+mod quorum;
+
 use std::time::Duration;
 
 use proxmox_simulator::{Endpoint, Fault, Guest, Simulator};

@@ -6,12 +6,12 @@ use proxmox_simulator::Privilege::{self, VmAudit};
 use proxmox_simulator::{Builder, Endpoint, Fault, Guest, Simulator, TOKEN_ID};
 use tokio::time::{Instant, sleep};
 
-use super::{Inventory, Query};
+use super::REFRESH;
 use crate::domain::{Fact, Health, VmidUse};
+use crate::inventory::{Inventory, Query};
 use crate::proxmox::Priority;
 use crate::testing::{scanned_inventory, simulated_client};
 
-const REFRESH: Duration = Duration::from_secs(10);
 const ALL: &[Privilege] = &Privilege::ALL;
 
 /// With the guest 100 on the first host, 101 on the second, and so on.

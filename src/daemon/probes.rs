@@ -20,7 +20,10 @@ use crate::kubernetes::NodeStore;
 use crate::metrics::Metrics;
 use crate::tls::Certificates;
 
-/// After this a replica serves from what it has read so far, unless a better one does.
+/// Most first scans end within this, and are waited for. After it a replica serves the Nodes that it
+/// can, unless a better one does.
+const USUAL_FIRST_SCAN: Duration = Duration::from_secs(3);
+/// The same, while a region has not even listed its guests.
 const LONGEST_FIRST_SCAN: Duration = Duration::from_secs(30);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -48,6 +51,8 @@ impl Probes {
 
     fn not_ready_because(&self) -> Option<String> {
         let is_scanning = self.fitness.is_in_first_scan();
+        let patience =
+            if self.fitness.is_the_best_at_hand() { USUAL_FIRST_SCAN } else { LONGEST_FIRST_SCAN };
         let why = if self.leaving.is_cancelled() {
             "shutting down"
         } else if let Some(why) = self.nodes.stale_because() {
@@ -58,7 +63,7 @@ impl Probes {
             "no SelfSubjectReview has told us our user name yet; the log says why"
         } else if is_scanning && self.fitness.has_fit_peer() {
             "the first scan of Proxmox is running, and another replica serves until it ends"
-        } else if is_scanning && self.started.elapsed() < LONGEST_FIRST_SCAN {
+        } else if is_scanning && self.started.elapsed() < patience {
             "the first scan of Proxmox is running"
         } else {
             return None;

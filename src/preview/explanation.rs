@@ -85,9 +85,12 @@ impl Explanation {
             .nodes
             .get(name)
             .ok_or_else(|| unknown(name, &evaluator.nodes.node_index()))?;
-        let regions = live_state.scan().await?;
-
         let names = with_claimants(&node, &evaluator.nodes.node_index());
+        let regions = match names.len() {
+            1 => live_state.scan_for(&node).await?,
+            _ => live_state.scan().await?,
+        };
+
         let all = plan_nodes(live_state, names).await;
         let mut plan = all.into_iter().find(|it| it.name == node.name).context("lost the Node")?;
         let trace = plan.trace.take().unwrap_or_default();

@@ -1,11 +1,12 @@
 //! One HTTPS exchange. The model test puts the simulator in its place.
 
 use std::error::Error;
-use std::io;
+use std::io::{self, Read};
 use std::time::Duration;
 
+use flate2::read::GzDecoder;
 use futures::future::BoxFuture;
-use http::header::{CONTENT_TYPE, HeaderName, HeaderValue};
+use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, HeaderName, HeaderValue};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::ext::ReasonPhrase;
 use secrecy::{ExposeSecret, SecretString};
@@ -23,7 +24,7 @@ pub struct Request {
     pub credential: Option<(HeaderName, HeaderValue)>,
     /// Makes it a POST.
     pub form: Option<SecretString>,
-    /// The most bytes of the answer to read.
+    /// The most bytes of the answer to read, after decompression.
     pub limit: usize,
 }
 
@@ -82,7 +83,7 @@ impl Https {
             if let Some((name, value)) = &request.credential {
                 builder = builder.header(name, value);
             }
-            builder.send()
+            builder.header(ACCEPT_ENCODING, "gzip").send()
         };
         let response = match send().await {
             // pveproxy closes connections often, and may do so just as we reuse one.
@@ -99,7 +100,11 @@ impl Https {
         if response.content_length() > Some(request.limit as u64) {
             return Err(ErrorKind::TooLarge(request.limit));
         }
+        let is_gzip = response.headers().get(CONTENT_ENCODING).is_some_and(|it| it == "gzip");
         match Limited::new(reqwest::Body::from(response), request.limit).collect().await {
+            Ok(body) if is_gzip => {
+                Ok(Reply { status, phrase, body: gunzip(&body.to_bytes(), request.limit)? })
+            }
             Ok(body) => Ok(Reply { status, phrase, body: body.to_bytes().into() }),
             Err(error) if error.is::<LengthLimitError>() => Err(ErrorKind::TooLarge(request.limit)),
             // Up to PVE 8.3 an error may have no length, and end without TLS's close_notify.
@@ -113,6 +118,19 @@ impl Transport for Https {
     fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, ErrorKind>> {
         Box::pin(self.exchange(request))
     }
+}
+
+/// It measures first, so that an answer beyond the limit takes no memory.
+fn gunzip(packed: &[u8], limit: usize) -> Result<Vec<u8>, ErrorKind> {
+    let unpacked = || GzDecoder::new(packed).take(limit as u64 + 1);
+    let broken = |_| ErrorKind::Malformed("broken gzip".into());
+    let length = io::copy(&mut unpacked(), &mut io::sink()).map_err(broken)? as usize;
+    if length > limit {
+        return Err(ErrorKind::TooLarge(limit));
+    }
+    let mut body = Vec::with_capacity(length);
+    unpacked().read_to_end(&mut body).map_err(broken)?;
+    Ok(body)
 }
 
 fn classify(error: &(dyn Error + 'static)) -> ErrorKind {

@@ -6,6 +6,7 @@ mod bad_input;
 mod bound_nodes;
 mod captured_reviews;
 mod clusters;
+mod cold_start;
 mod common;
 mod install;
 mod lifecycle;

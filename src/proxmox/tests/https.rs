@@ -5,8 +5,8 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use proxmox_simulator::{
-    Certificate, Endpoint, Fault, PASSWORD, Server, Simulator, TOKEN_ID, TOKEN_SECRET, USERNAME,
-    Version,
+    Certificate, Endpoint, Fault, Guest, PASSWORD, Server, Simulator, TOKEN_ID, TOKEN_SECRET,
+    USERNAME, Version,
 };
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -74,6 +74,16 @@ async fn an_answer_may_be_as_long_as_its_limit_and_no_longer() {
     assert!(matches!(version(&client).await.unwrap_err().kind, ErrorKind::Malformed(_)));
     pve.inject(Fault::oversized((1 << 20) + 1));
     assert_eq!(version(&client).await.unwrap_err().kind, ErrorKind::TooLarge(1 << 20));
+    assert_eq!(server.compressed(), 2, "the limit is that of the decompressed answer");
+}
+
+#[tokio::test]
+async fn the_listing_travels_compressed() {
+    let pve = Simulator::builder().build();
+    (100..150).for_each(|vmid| drop(pve.seed(Guest::vm(vmid))));
+    let server = Server::start(&pve).await.unwrap();
+    let listing = client(&server, token()).active(Priority::Control).guests().await.unwrap();
+    assert_eq!((listing.len(), server.compressed()), (50, 1));
 }
 
 #[tokio::test]

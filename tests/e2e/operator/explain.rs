@@ -89,3 +89,25 @@ async fn text_from_a_guest_or_a_node_cannot_steer_the_terminal() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_ready_bound_node_costs_the_reads_of_its_own_guest_until_that_stops() {
+    let scenario = scenario().build().await;
+    let pve = scenario.pve();
+    let guests: Vec<_> = (100..160).map(|vmid| pve.seed(Guest::vm(vmid))).collect();
+    let replica = scenario.start().await;
+    let kubelet = scenario.join("worker", &guests[30]).await;
+    kubelet.ready().await;
+    replica.terminate().await;
+    pve.migrate(130, "pve2");
+
+    pve.reset_traffic();
+    let text = explain(&scenario, kubelet.name()).await;
+    assert_line(&text, &[keys::ZONE, "would become \"pve2\""]);
+    let read: Vec<_> = pve.requests().iter().filter_map(|request| request.vmid).collect();
+    assert!(!read.is_empty() && read.iter().all(|vmid| *vmid == 130), "{read:?}");
+
+    pve.stop(130);
+    pve.seed(guests[30].clone().vmid(200).name("copy"));
+    assert_line(&explain(&scenario, kubelet.name()).await, &["/200", "shares the UUID"]);
+}

@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::net::SocketAddr;
 use std::ops::Deref;
+use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::Value;
@@ -40,10 +41,18 @@ impl<'a> ReplicaBuilder<'a> {
         self
     }
 
-    /// Starts it and waits for `/readyz`. The webhook configuration is left as it is.
+    /// Starts it, and waits for `/readyz` and the first scan. The webhook configuration is left as it is.
     pub async fn start(self) -> Replica {
+        let (regions, started) = (self.scenario.clusters().len(), Instant::now());
         let replica = self.spawn().await;
         replica.until_ready().await;
+        // One that is Ready sooner has scanned, whatever it logs.
+        if started.elapsed() >= Duration::from_secs(3) {
+            eventually("the first scan ends", async || {
+                replica.log().matches("first scan ended").count() >= regions
+            })
+            .await;
+        }
         replica
     }
 

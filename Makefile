@@ -2,7 +2,8 @@ CARGO ?= cargo
 # End-to-end tests mostly wait, so many more of them run at once than there are cores.
 TEST_THREADS ?= 12
 HISTORIES ?= 5000
-RELEASE = $(or $(CARGO_TARGET_DIR),target)/release
+TARGET = $(or $(CARGO_TARGET_DIR),target)
+RELEASE = $(TARGET)/release
 # As in the image: static, and alone, so that it has none of the tests' features.
 BUILD_AS_SHIPPED = $(CARGO) rustc --release --bin proxmox-node-webhook -- -C target-feature=+crt-static
 MODEL = $(CARGO) test --profile optimised --lib model:: --
@@ -47,9 +48,9 @@ model-long: ## Check 200,000 random histories
 	$(MAKE) model HISTORIES=200000
 
 bench: tools ## Measure against the targets; PEER=binary measures that too; ARGS=--help lists options
-	$(CARGO) build --release --example bench
+	$(CARGO) build --profile optimised --example bench
 	$(BUILD_AS_SHIPPED)
-	@$(RELEASE)/examples/bench $(if $(PEER),--peer "$(PEER)") $(ARGS)
+	@$(TARGET)/optimised/examples/bench --binary $(RELEASE)/proxmox-node-webhook $(if $(PEER),--peer "$(PEER)") $(ARGS)
 
 soak: tools ## Ten minutes of churn, kills and outages; ARGS=--help lists options
 	$(CARGO) build --release --example soak

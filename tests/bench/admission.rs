@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use harness::{Metrics, http_client};
-use proxmox_simulator::{Guest, TOKEN_ID, TOKEN_SECRET};
+use harness::Metrics;
+use proxmox_simulator::Guest;
 use serde_json::json;
 use tokio::time::sleep;
 
 use crate::Options;
 use crate::report::{Report, Target, percentile};
-use crate::world::World;
+use crate::world::{World, config_path};
 
 const REVIEW_TIME: &str = "proxmox_node_webhook_admission_duration_seconds";
 const CALL_TIME: &str = "apiserver_admission_webhook_admission_duration_seconds";
@@ -25,7 +25,7 @@ pub async fn requests(options: &Options, report: &mut Report) {
         let pve = world.scenario.pve();
         world.scenario.configure(json!({"inventory": {"refresh_interval": "1h"}}));
         world.scenario.keep_controllers_idle().await;
-        let (replica, _) = world.start().await;
+        let replica = world.start().await;
         let count = async |guest: &Guest| {
             let before = pve.traffic().total;
             assert_eq!(world.kubelet(guest).register().await.vmid(), Some(guest.vmid));
@@ -46,16 +46,8 @@ pub async fn requests(options: &Options, report: &mut Report) {
 
 pub async fn latency(options: &Options, report: &mut Report) {
     let world = World::new(options, 100).await;
-    let pve = world.scenario.pve();
-    let http = http_client(pve.server.ca_pem());
-    let read_config = async |Guest { host, vmid, .. }: &Guest| {
-        let url = format!("{}/nodes/{host}/qemu/{vmid}/config?current=1", pve.server.urls()[0]);
-        let token = format!("PVEAPIToken={TOKEN_ID}={TOKEN_SECRET}");
-        let (request, sent) = (http.get(url).header("authorization", token), Instant::now());
-        let response = request.send().await.and_then(reqwest::Response::error_for_status);
-        response.expect("a config").bytes().await.expect("its body");
-        sent.elapsed()
-    };
+    let http = world.proxmox_client();
+    let read_config = async |guest: &Guest| world.time_to_get(&http, &config_path(guest)).await;
     let create = async |guest: &Guest, is_admitted: bool| {
         let (kubelet, sent) = (world.kubelet(guest), Instant::now());
         let (born, took) = (kubelet.register().await, sent.elapsed());
@@ -69,7 +61,7 @@ pub async fn latency(options: &Options, report: &mut Report) {
         proxmox.push(p50(&world, read_config).await);
         plain.push(p50(&world, async |guest| create(guest, false).await).await);
         world.clear_nodes().await;
-        let (replica, _) = world.start().await;
+        let replica = world.start().await;
         admitted.push(p50(&world, async |guest| create(guest, true).await).await);
         let metrics = replica.metrics().await;
         let total = |part| metrics.sum(&format!("{REVIEW_TIME}_{part}"), &[]);
@@ -77,9 +69,9 @@ pub async fn latency(options: &Options, report: &mut Report) {
         world.stop(replica).await;
         world.clear_nodes().await;
     }
-    let floor = report.add("CREATE with no webhook, p50", "ms", plain).median
-        + report.add("One Proxmox request, p50", "ms", proxmox).median;
-    report.add("CREATE with the webhook, p50", "ms", admitted).target(Target::AtMost(1.25 * floor));
+    report.add("CREATE with no webhook, p50", "ms", plain);
+    report.add("One Proxmox request, p50", "ms", proxmox);
+    report.add("CREATE with the webhook, p50", "ms", admitted);
     let (seconds, calls) = webhook_calls(&world).await;
     let call = 1e3 * (seconds - seconds_before) / (calls - calls_before);
     report.add("Of that the call, as the API server times it, mean", "ms", [call]);

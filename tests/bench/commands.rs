@@ -29,7 +29,7 @@ pub async fn with_proxmox_silent(options: &Options, report: &mut Report) {
     }
 }
 
-async fn time(options: &Options, world: &World, args: &[&str], code: i32) -> Vec<f64> {
+pub async fn time(options: &Options, world: &World, args: &[&str], code: i32) -> Vec<f64> {
     let mut seconds = Vec::new();
     for _ in 0..options.runs {
         let started = Instant::now();

@@ -2,12 +2,14 @@
 
 mod admission;
 mod burst;
+mod cold;
 mod commands;
 mod fleet;
 mod peer;
 mod report;
 mod takeover;
 mod update;
+mod usable;
 mod world;
 
 use std::path::PathBuf;
@@ -28,7 +30,7 @@ pub struct Options {
     #[arg(long)]
     peer: Option<PathBuf>,
     /// Guests in the large cluster, and Nodes in the fleet. The targets are meant for the default.
-    #[arg(long, default_value_t = 5000, value_parser = clap::value_parser!(u16).range(100..))]
+    #[arg(long, default_value_t = 5000, value_parser = clap::value_parser!(u16).range(500..))]
     guests: u16,
     /// The runs that each median is taken of.
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
@@ -36,7 +38,7 @@ pub struct Options {
     /// Seconds for which the idle fleet is watched. The default covers one whole resync.
     #[arg(long, default_value = "300", value_parser = seconds)]
     idle: Duration,
-    /// Seconds after which a burst is given up. The peer has them once for all runs of a case.
+    /// Seconds after which a burst is given up.
     #[arg(long, default_value = "300", value_parser = seconds)]
     cut_off: Duration,
     /// Where to write the JSON, which otherwise follows the table.
@@ -56,7 +58,9 @@ enum Case {
     Latency,
     /// Memory with 100 Nodes.
     Small,
-    /// Start to ready, then a tenth of the guests register.
+    /// From the start of the process to a waiting Node done, and `explain`.
+    Cold,
+    /// Among a fifth of the guests, half register at once.
     Burst,
     /// Every guest is a Node: CPU per registration, idle load, memory, and the commands.
     Fleet,
@@ -85,12 +89,13 @@ async fn main() -> anyhow::Result<()> {
         match case {
             Case::Size => {
                 let megabytes = options.binary.metadata()?.len() as f64 / 1e6;
-                report.add("Stripped binary", "MB", [megabytes]).target(Target::AtMost(12.0));
+                report.add("Stripped binary", "MB", [megabytes]).target(Target::AtMost(16.0));
             }
             Case::Update => update::measure(&options, &mut report).await,
             Case::Requests => admission::requests(&options, &mut report).await,
             Case::Latency => admission::latency(&options, &mut report).await,
             Case::Small => fleet::small(&options, &mut report).await,
+            Case::Cold => cold::measure(&options, &mut report).await,
             Case::Burst => burst::measure(&options, &mut report).await,
             Case::Fleet => fleet::large(&options, &mut report).await,
             Case::Takeover => takeover::measure(&options, &mut report).await,

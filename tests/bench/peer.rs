@@ -15,9 +15,16 @@ const HEAD_START: Duration = Duration::from_secs(5);
 
 pub struct Peer(Process);
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Flags {
+    Default,
+    /// Without its limits of one worker and 20 requests a second.
+    Tuned,
+}
+
 impl Peer {
     /// With its chart's controllers. As the administrator, it is never throttled by the API server.
-    pub async fn start(binary: &Path, world: &World) -> Self {
+    pub fn spawn(binary: &Path, world: &World, flags: Flags) -> Self {
         let (scenario, pve) = (&world.scenario, world.scenario.pve());
         let mut cluster = pve.entry();
         json_patch::merge(&mut cluster, &json!({"ca_data": null, "insecure": true}));
@@ -29,8 +36,21 @@ impl Peer {
             .arg(config)
             .arg("--kubeconfig")
             .arg(scenario.api_server().kubeconfig());
+        if flags == Flags::Tuned {
+            peer.args([
+                "--kube-api-qps=1000",
+                "--kube-api-burst=2000",
+                "--concurrent-node-syncs=16",
+            ]);
+        }
+        Self(Process::spawn("the peer", peer))
+    }
+
+    /// Returns once its controllers run.
+    pub async fn start(binary: &Path, world: &World, flags: Flags) -> Self {
+        let pve = world.scenario.pve();
         pve.reset_traffic();
-        let process = Process::spawn("the peer", peer);
+        let process = Self::spawn(binary, world, flags);
         eventually("the peer asks Proxmox", async || {
             process.assert_running();
             pve.traffic().total > 0
@@ -38,7 +58,7 @@ impl Peer {
         .await;
         tokio::time::sleep(HEAD_START).await;
         assert_eq!(pve.traffic().count(Endpoint::Unknown), 0, "the simulator lacks what it needs");
-        Self(process)
+        process
     }
 
     /// A peer that has crashed must not pass for a slow one.

@@ -16,7 +16,6 @@ pub struct Row {
     samples: Vec<f64>,
     target: Option<Target>,
     met: Option<bool>,
-    note: Option<String>,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -44,7 +43,7 @@ impl Report {
         let (measure, samples) = (measure.into(), Vec::from_iter(samples));
         eprintln!("  {measure}: {samples:.3?} {unit}");
         let median = percentile(&samples, 50);
-        self.0.push_mut(Row { measure, unit, median, samples, target: None, met: None, note: None })
+        self.0.push_mut(Row { measure, unit, median, samples, target: None, met: None })
     }
 
     pub fn table(&self) -> Table {
@@ -71,11 +70,6 @@ impl Row {
         self
     }
 
-    pub fn note(&mut self, note: Option<String>) -> &mut Self {
-        self.note = note;
-        self
-    }
-
     fn cells(&self) -> [String; 4] {
         let amount = |value: f64| {
             let decimals = if value.fract() == 0.0 || value >= 100.0 { 0 } else { 2 };
@@ -87,7 +81,11 @@ impl Row {
             Target::AtLeast(limit) => format!("at least {}", amount(limit)),
         });
         let verdict = self.met.map(|met| if met { "met" } else { "MISSED" });
-        let remarks: Vec<_> = verdict.into_iter().chain(self.note.as_deref()).collect();
-        [self.measure.clone(), amount(self.median), target.unwrap_or_default(), remarks.join("; ")]
+        [
+            self.measure.clone(),
+            amount(self.median),
+            target.unwrap_or_default(),
+            verdict.unwrap_or_default().into(),
+        ]
     }
 }

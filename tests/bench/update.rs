@@ -52,7 +52,7 @@ fn microseconds(work: impl Fn(&[u8]), body: &[u8]) -> f64 {
 /// Around two revisions of a Node that the API server has stored.
 async fn cordon_review(options: &Options) -> Value {
     let world = World::new(options, 1).await;
-    let (_replica, _) = world.start().await;
+    let _replica = world.start().await;
     let kubelet = world.kubelet(&world.guests[0]);
     kubelet.register().await;
     let old = kubelet.until_initialized().await;

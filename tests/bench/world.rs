@@ -2,15 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use harness::{Kubelet, Process, Replica, Scenario, within};
-use proxmox_simulator::{Guest, Simulator};
+use futures::{StreamExt, stream};
+use harness::{Kubelet, Process, Replica, Scenario, http_client, within};
+use proxmox_simulator::{Guest, Simulator, TOKEN_ID, TOKEN_SECRET};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use crate::Options;
 
-pub const SERVICE_TIME: Duration = Duration::from_millis(10);
-pub const WORKERS: u32 = 3;
+/// More than the three workers of the host that is asked, so that none of them idles.
+const READS_AT_ONCE: usize = 8;
 /// Marks the Nodes that [`World::clear_wave`] removes.
 const WAVE: &str = "bench.test/wave";
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
@@ -35,7 +36,7 @@ impl World {
         let scenario = Scenario::builder(&options.binary)
             .exclusive()
             .config(defaults)
-            .proxmox(|_| Simulator::builder().service_time(SERVICE_TIME))
+            .proxmox(|_| Simulator::builder().observed_costs())
             .build()
             .await;
         let hosts = scenario.pve().hosts();
@@ -81,22 +82,17 @@ impl World {
         self.delete("/api/v1/nodes").await;
     }
 
-    /// Returns the product, leading and at rest, and the time that it took to get ready.
-    pub async fn start(&self) -> (Replica, Duration) {
+    /// Returns the product, leading and at rest.
+    pub async fn start(&self) -> Replica {
         let replica = self.scenario.replica().spawn().await;
-        let started = Instant::now();
-        // The harness's own waits poll too seldom to time this.
-        while !matches!(replica.probe("/readyz").await, Some((200, _))) {
-            replica.assert_running();
-            assert!(started.elapsed() < LONGEST_WAIT, "not ready:\n{}", replica.log());
-            sleep(Duration::from_millis(25)).await;
-        }
-        let ready_after = started.elapsed();
+        let has_scanned = async || replica.log().contains("first scan ended");
+        within(LONGEST_WAIT, "the first scan ends", has_scanned).await;
+        replica.until_ready().await;
         self.scenario
             .route_webhook_entries(replica.webhook_address(), &self.shipped_entries())
             .await;
         self.until_at_rest(&replica).await;
-        (replica, ready_after)
+        replica
     }
 
     /// The parts of the shipped webhook configuration that decide what the API server sends us.
@@ -127,9 +123,46 @@ impl World {
         .await;
     }
 
+    pub fn proxmox_client(&self) -> reqwest::Client {
+        http_client(self.scenario.pve().server.ca_pem())
+    }
+
+    /// Asks the host that the product asks.
+    pub async fn time_to_get(&self, http: &reqwest::Client, path: &str) -> Duration {
+        let url = format!("{}{path}", self.scenario.pve().server.urls()[0]);
+        let token = format!("PVEAPIToken={TOKEN_ID}={TOKEN_SECRET}");
+        let request =
+            http.get(url).header("authorization", token).header("accept-encoding", "gzip");
+        let sent = Instant::now();
+        let response = request.send().await.and_then(reqwest::Response::error_for_status);
+        response.expect("an answer").bytes().await.expect("its body");
+        sent.elapsed()
+    }
+
+    /// On a connection that is open already.
+    pub async fn time_to_list(&self) -> Duration {
+        let http = self.proxmox_client();
+        self.time_to_get(&http, "/version").await;
+        self.time_to_get(&http, "/cluster/resources?type=vm").await
+    }
+
+    /// As fast as Proxmox gives these guests' configs.
+    pub async fn time_to_read(&self, guests: &[&Guest]) -> Duration {
+        let (http, started) = (self.proxmox_client(), Instant::now());
+        let read = async |guest: &&Guest| {
+            self.time_to_get(&http, &config_path(guest)).await;
+        };
+        stream::iter(guests).for_each_concurrent(READS_AT_ONCE, read).await;
+        started.elapsed()
+    }
+
     async fn delete(&self, collection: &str) {
         self.scenario.admin().delete(collection).await.success();
     }
+}
+
+pub fn config_path(Guest { host, vmid, .. }: &Guest) -> String {
+    format!("/nodes/{host}/qemu/{vmid}/config?current=1")
 }
 
 fn is_of_wave(guest: &Guest) -> bool {

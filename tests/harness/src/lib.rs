@@ -84,5 +84,6 @@ pub use review::review;
 pub use scenario::Scenario;
 pub use tenancy::{Tenancy, Tenant};
 pub use tools::{binary_beside_example, repository, tool};
+pub use usage::own_cpu_time;
 pub use wait::{Outcome, PATIENCE, eventually, stays, until_in_time, within};
 pub use watch::Watch;

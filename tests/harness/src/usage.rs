@@ -4,6 +4,17 @@ use std::time::Duration;
 
 use crate::Process;
 
+/// [`Process::cpu_time`] of this process.
+pub fn own_cpu_time() -> Duration {
+    cpu_time(&std::fs::read_to_string("/proc/self/stat").expect("Linux's /proc"))
+}
+
+fn cpu_time(stat: &str) -> Duration {
+    let (_, after_name) = stat.rsplit_once(')').expect("a name in brackets");
+    let ticks = after_name.split_whitespace().skip(11).take(2);
+    Duration::from_millis(ticks.map(|it| 10 * it.parse::<u64>().expect("ticks")).sum())
+}
+
 impl Process {
     /// Resident memory in MiB, the mapped part of the binary included.
     pub fn memory(&self) -> f64 {
@@ -17,10 +28,7 @@ impl Process {
 
     /// User and system time of all threads since the last start, in steps of 10 ms.
     pub fn cpu_time(&self) -> Duration {
-        let stat = self.proc_file("stat");
-        let (_, after_name) = stat.rsplit_once(')').expect("a name in brackets");
-        let ticks = after_name.split_whitespace().skip(11).take(2);
-        Duration::from_millis(ticks.map(|it| 10 * it.parse::<u64>().expect("ticks")).sum())
+        cpu_time(&self.proc_file("stat"))
     }
 
     fn status_field(&self, name: &str) -> f64 {

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::api::Api;
 use crate::controllers::node::Controller;
-use crate::domain::{Binding, Node};
+use crate::domain::{Binding, GuestId, Node};
 use crate::evaluate::Evaluator;
 use crate::inventory::Inventory;
 use crate::kubernetes::NodeStore;
@@ -63,6 +63,12 @@ impl Replica {
     /// Its tasks run for ever, so one that has ended has panicked.
     pub fn has_crashed(&mut self) -> bool {
         self.tasks.try_join_next().is_some()
+    }
+
+    /// The guests that had the Node's UUID when it last read them.
+    pub fn remembers(&self, node: &Node) -> Vec<GuestId> {
+        let snapshot = self.evaluator.inventory.snapshot();
+        node.system_uuid.into_iter().flat_map(|uuid| snapshot.with_uuid(uuid)).collect()
     }
 
     /// What it would make of the Node once every wait has passed.

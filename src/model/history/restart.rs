@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::History;
-use crate::domain::{Node, keys};
+use crate::domain::{GuestId, Node, keys};
 use crate::model::replica::Replica;
 use crate::model::truth::Truth;
 
@@ -29,7 +29,7 @@ impl History {
                     verdict.taints.retain(|taint| taint != keys::UNINITIALIZED);
                 }
             }
-            if !truth.has_hidden_copy(&node) {
+            if !truth.has_hidden_copy(&node, self.replicas[0].remembers(&node)) {
                 truth.tally.verdicts_compared += 1;
                 if old != new {
                     let name = &node.name;
@@ -52,9 +52,9 @@ impl Truth {
 
     /// An old replica may remember a guest with the Node's UUID that nothing can show to a new one.
     /// The bound guest is no such case: the Node itself names it.
-    fn has_hidden_copy(&self, node: &Node) -> bool {
+    fn has_hidden_copy(&self, node: &Node, remembered: Vec<GuestId>) -> bool {
         let bound = node.binding().map(|binding| binding.guest);
-        let mut guests = self.site.with_uuid(node.system_uuid).into_iter().map(|(id, _)| id);
-        guests.any(|id| Some(&id) != bound.as_ref() && !self.site.is_noticed(&id))
+        let guests = self.site.with_uuid(node.system_uuid).into_iter().map(|(id, _)| id);
+        guests.chain(remembered).any(|id| Some(&id) != bound.as_ref() && !self.site.is_noticed(&id))
     }
 }

@@ -36,6 +36,7 @@ pub struct History {
     replica_count: usize,
     backups: Vec<(Guest, Disk)>,
     names: u32,
+    macs: u8,
     /// Without, a kubelet seems never to boot, as in a copy that resumes from saved memory.
     boot_ids_change: bool,
 }
@@ -58,7 +59,7 @@ impl History {
         let replica_count = 1 + usize::from(random.u8(..4) == 0);
         let api = Api(Arc::new(Mutex::new(truth)));
         let (replicas, backups, boot_ids_change) = (Vec::new(), Vec::new(), random.u8(..6) > 0);
-        Self { random, api, replicas, replica_count, backups, names: 0, boot_ids_change }
+        Self { random, api, replicas, replica_count, backups, names: 0, macs: 0, boot_ids_change }
     }
 
     pub async fn play(mut self) -> Result<Tally, String> {

@@ -98,7 +98,11 @@ impl History {
         }
         let disk = disk.unwrap_or_else(|| self.new_disk());
         let name = if self.random.bool() { &disk.node } else { "vm" };
-        truth.site.pve(&id).create(Guest::vm(id.vmid).name(name).host(&host));
+        let mut guest = Guest::vm(id.vmid).name(name).host(&host);
+        // Proxmox draws a MAC at random, whatever the VMID.
+        self.macs += 1;
+        guest.nics[0].mac = format!("BC:24:11:FF:00:{:02X}", self.macs);
+        truth.site.pve(&id).create(guest);
         let told = format!("create {id} on {host} for {disk:?}");
         let kubelet = boot(&mut self.random, 0);
         truth.site.machines.insert(id, Machine { disk, kubelet, visible_since: None });

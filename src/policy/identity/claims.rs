@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::lookup::Match;
 use super::search::Search;
-use crate::domain::{GuestId, LastSeen, Node, NodeEntry};
+use crate::domain::{Binding, GuestId, LastSeen, Node, NodeEntry};
 
 impl Search<'_> {
     /// The Node that has the better claim to `guest`.
@@ -18,7 +18,10 @@ impl Search<'_> {
         let wins = |other: &Node| {
             let (is_older, is_ignored) =
                 (other.is_older_than(self.node), other.is_ignored(self.settings));
-            match other.binding() {
+            // We do not keep an ignored Node's binding true, so it may name a guest that is gone.
+            let is_current =
+                |it: &Binding| it.guest == guest.id || guest.duplicates.contains(&it.guest);
+            match other.binding().filter(|it| !is_ignored || is_current(it)) {
                 Some(binding) if binding != guest.binding() => false,
                 Some(_) if is_bound => {
                     // After a new boot it may be about to move to a copy.

@@ -3,12 +3,13 @@
 use super::lookup::{Lookup, ambiguous, unreadable};
 use super::search::Search;
 use crate::domain::{Fact, GuestId};
+use crate::policy::checks::FRESH_LEASE;
 use crate::policy::effects::Effects;
 use crate::policy::facts::{Asked, together};
 
 impl<'a> Search<'a> {
-    /// Of those that may be running: the one that the providerID names, else the only one with the
-    /// Node's name, else the only one.
+    /// The one that the providerID names, else the only one with the Node's name, else the only one.
+    /// A kubelet that runs rules out those that are stopped.
     pub(super) fn prefer(
         self,
         guests: &[GuestId],
@@ -34,15 +35,18 @@ impl<'a> Search<'a> {
             effects.note(id, verdict);
             possible.push(id);
         }
+        if let Some(off) = self.best_of(guests.iter().collect()).filter(|id| !possible.contains(id))
+            && !possible.is_empty()
+            && self.is_silent()?
+        {
+            return Ok(Ok(off.clone()));
+        }
         if possible.is_empty() {
             // The one that runs may be new.
             facts.search(self.relist)?;
             possible.extend(guests);
         }
-        let named = self.node.named_guest();
-        let best = (possible.iter().copied().find(|id| Some(*id) == named.as_ref()))
-            .or_else(|| only(possible.iter().copied().filter(|id| self.is_namesake(id))))
-            .or_else(|| only(possible.iter().copied()));
+        let best = self.best_of(possible);
         let in_doubt = unknown.iter().find(|(id, _)| best.is_none_or(|best| best == *id));
         Ok(match (best, in_doubt) {
             (_, Some((id, cause))) => Err(Lookup::Unknown(unreadable(id, cause))),
@@ -52,6 +56,22 @@ impl<'a> Search<'a> {
                 "the Node's UUID; stop all but one, name only one like the Node, or give them new UUIDs",
             )),
         })
+    }
+
+    fn best_of(self, guests: Vec<&GuestId>) -> Option<&GuestId> {
+        let named = self.node.named_guest();
+        (guests.iter().copied().find(|id| Some(*id) == named.as_ref()))
+            .or_else(|| only(guests.iter().copied().filter(|id| self.is_namesake(id))))
+            .or_else(|| only(guests.into_iter()))
+    }
+
+    /// Only a kubelet that runs shows that its Node is not in a stopped guest.
+    fn is_silent(self) -> Asked<bool> {
+        if self.is_admission() || self.node.ready {
+            return Ok(false);
+        }
+        let lease = self.observed.facts.kubelet_lease()?;
+        Ok(!matches!(lease, Fact::Live(Some(renewal)) if renewal.age < FRESH_LEASE))
     }
 }
 

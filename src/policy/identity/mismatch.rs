@@ -74,9 +74,7 @@ fn named(search: Search, lookup: &Lookup, text: &str) -> Named {
     };
     let other = match (ProviderId::parse(text), lookup) {
         (ProviderId::Malformed | ProviderId::Foreign { .. }, _) => return Named::Harmless,
-        (_, Lookup::Likely(..) | Lookup::Ambiguous(_) | Lookup::Unknown(_)) => {
-            return Named::Unknown;
-        }
+        (_, Lookup::Likely(..) | Lookup::Unknown(_)) => return Named::Unknown,
         (ProviderId::Vmid(id), _) if let Some(own) = own.filter(|own| *own != id) => {
             // CSI takes only the number, and looks for it in the volume's region.
             let nearby = GuestId { region: own.region.clone(), vmid: id.vmid };
@@ -93,7 +91,7 @@ fn named(search: Search, lookup: &Lookup, text: &str) -> Named {
         {
             snapshot.with_uuid(uuid).next()
         }
-        (ProviderId::Vmid(id), Lookup::Absent | Lookup::Claimed(_)) => {
+        (ProviderId::Vmid(id), Lookup::Absent | Lookup::Claimed(_) | Lookup::Ambiguous(_)) => {
             if snapshot.guest(&id).is_some_and(|it| it.config.is_none()) {
                 return Named::Unknown;
             }

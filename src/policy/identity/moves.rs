@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::search::Search;
-use crate::domain::{Fact, GuestId, Health, ListedStatus};
+use crate::domain::{Fact, GuestId, Health, LastSeen, ListedStatus};
 use crate::policy::checks::FRESH_LEASE;
 use crate::policy::checks::gone::guest_is_gone;
 use crate::policy::effects::{Effects, Requeue};
@@ -39,7 +39,10 @@ impl Search<'_> {
         if snapshot.guest(own).is_some_and(|guest| guest.config.is_none()) {
             facts.config(own)?;
         }
-        if !with_uuid.contains(own) && guest_is_gone(self.node, own, snapshot, facts)?.is_ok() {
+        if !with_uuid.contains(own)
+            && !self.is_about_to_report(own)
+            && guest_is_gone(self.node, own, snapshot, facts)?.is_ok()
+        {
             return Ok(Move::Anywhere);
         }
         let has_booted = self.has_booted_since(own);
@@ -62,6 +65,15 @@ impl Search<'_> {
         }
     }
 
+    /// Whether the guest has only been given a new UUID, which its kubelet has yet to report.
+    fn is_about_to_report(self, own: &GuestId) -> bool {
+        self.known(own).zip(LastSeen::of(self.node, own)).is_some_and(|(guest, last)| {
+            let now = LastSeen::now(self.node, own, guest.config);
+            let is_same = now.mac.is_some() && (now.name, now.mac) == (last.name, last.mac);
+            is_same && (self.node.ready || guest.listed.status != ListedStatus::Stopped)
+        })
+    }
+
     /// Whether the bound guest is off by its own host's word or, after a new boot, out of our reach
     /// or another Node's.
     fn may_have_left(
@@ -74,7 +86,7 @@ impl Search<'_> {
         let snapshot = self.observed.snapshot;
         let status = |id| snapshot.guest(id).map(|it| it.listed.status);
         let is_replaced =
-            self.known(own).is_some_and(|it| it.config.uuid.is_none() && it.config.lock.is_none());
+            self.known(own).is_some_and(|it| !self.is_bound_to(own) && it.config.lock.is_none());
         let health = snapshot.clusters.get(&own.region).map(|it| &it.health);
         if health == Some(&Health::Starting) {
             return Ok(false);

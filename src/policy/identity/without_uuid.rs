@@ -39,6 +39,14 @@ impl<'a> Search<'a> {
         changes > u8::from(self.node.ready && self.node.binding().is_some())
     }
 
+    /// Whether another guest has the MAC that the Node's had, as after a restore.
+    fn lives_elsewhere(self, id: &GuestId) -> bool {
+        let Some(mac) = LastSeen::of(self.node, id).and_then(|last| last.mac) else { return false };
+        self.observed.snapshot.guests().any(|(other, guest)| {
+            other != *id && guest.config.as_ref().is_some_and(|it| it.macs.contains(&mac))
+        })
+    }
+
     /// A guest with no UUID cannot be recognised, so a providerID that names it is believed.
     pub(super) fn by_provider_id(self, effects: &mut Effects) -> Asked<Option<Lookup<'a>>> {
         let (snapshot, facts) = (self.observed.snapshot, self.observed.facts);
@@ -69,16 +77,17 @@ impl<'a> Search<'a> {
             return Ok(None);
         }
         // After a new boot, it is a guest that was rebuilt and has inherited the Node.
-        if self.is_stranger(&guest) && !self.has_booted_since(&id) {
+        if self.is_stranger(&guest) && (!self.has_booted_since(&id) || self.lives_elsewhere(&id)) {
             effects.note(&id, "named by providerID, but not the guest that the Node ran in");
+            return Ok(None);
+        }
+        // A container reports its host's UUID, but a VM without one reports none.
+        if guest.listed.kind == Kind::Vm && !self.with_uuid().is_empty() {
+            effects.note(&id, "named by providerID, but another guest has the Node's UUID");
             return Ok(None);
         }
         if let Some(lock) = guest.config.lock.as_ref().filter(|_| !self.is_bound_to(&id)) {
             effects.note(&id, format!("named by providerID, but locked ({lock})"));
-            // A locked VM may be a stub, and the Node's own VM be elsewhere.
-            if guest.listed.kind == Kind::Vm && !self.with_uuid().is_empty() {
-                return Ok(None);
-            }
             return Ok(Some(Lookup::Unknown(unreadable(&id, &format!("it is locked ({lock})")))));
         }
         self.confirm(&id, "providerID", Vec::new(), effects).map(Some)

@@ -205,16 +205,18 @@ impl Deletion<'_> {
         if let Some(other) = self.duplicate(target) {
             return Ok(Err(kept(Code::GuestExists, &format!("guest {other} has its UUID"))));
         }
-        if let Some(gap) =
-            gap_in_scan(|it| target.lies_in(it), self.facts.search(relist)?, self.snapshot)
-        {
+        // With no VMID to prove gone, no region is passed over, and no offline host.
+        let needs_all = !matches!(target, Target::Guest(_));
+        if let Some(gap) = gap_in_scan(
+            |it| needs_all || target.lies_in(it),
+            self.facts.search(relist)?,
+            self.snapshot,
+        ) {
             return Ok(Err(kept(Code::ScanIncomplete, &gap)));
         }
         for (region, cluster) in
             self.snapshot.clusters.iter().filter(|(_, it)| it.health == Health::Up)
         {
-            // With no VMID to prove gone, not even the guests of an offline host are passed over.
-            let needs_all = !matches!(target, Target::Guest(_));
             let mut hosts = cluster.guests().values().map(|guest| &guest.listed.host);
             if needs_all && let Some(host) = hosts.find(|host| cluster.is_offline(host)) {
                 let cause =

@@ -29,6 +29,12 @@ fn a_provider_id_that_names_another_living_guest_taints_the_node() {
         rebuilt("with only the lifecycle controller").only_lifecycle(),
         rebuilt("one with that VMID in the Node's own region").with("providerID=proxmox://old/101"),
         rebuilt("by UUID").with(&format!("providerID=proxmox://{UUID}")),
+        case("though the Node's own guest is one of two")
+            .csi(true)
+            .with("providerID=proxmox://lab/101")
+            .guest(vm(101).uuid(OTHER_UUID))
+            .guest(vm(150).uuid(UUID))
+            .guest(vm(151).uuid(UUID)),
         rebuilt("though the Node's own guest is hidden").guest(vm(150).hidden()),
     ];
     check(

@@ -144,3 +144,21 @@ fn a_restore_under_another_vmid_keeps_the_node() {
             .holds([]),
     ]);
 }
+
+#[test]
+fn a_silent_node_belongs_to_the_stopped_guest_that_is_named_like_it() {
+    let beside_a_copy = |name| case(name).guest(vm(101).named("w1").stopped()).guest(copy());
+    check([
+        beside_a_copy("and gets no providerID").settle().has("binding=lab/101 providerID-"),
+        beside_a_copy("but one that renews its Lease")
+            .keeps_renewing()
+            .settle()
+            .is_complete_as(150),
+    ]);
+}
+
+#[test]
+fn an_ignored_node_keeps_the_copy_that_it_was_restored_as() {
+    let restored = case("against a newcomer").join().ready().with("ignore=true").destroy(101);
+    check([restored.guest(copy()).node("w2").register().unchanged().is(NodeState::Contested)]);
+}

@@ -64,3 +64,24 @@ fn a_stranger_without_a_uuid_lends_nothing() {
             .changes("instance-id-"),
     ]);
 }
+
+#[test]
+fn a_provider_id_does_not_bind_a_node_that_is_known_to_run_elsewhere() {
+    let stranger = || vm(101).no_uuid().named("other").mac("bc:24:11:00:00:02");
+    check([
+        case("by its UUID")
+            .guest(stranger())
+            .guest(vm(150).uuid(UUID))
+            .with("providerID=proxmox://lab/101")
+            .settle()
+            .is_labelled_as(150),
+        rebooted_as("by its MAC", own().no_uuid())
+            .csi(true)
+            .settle()
+            .guest(stranger())
+            .guest(vm(150).no_uuid().named("worker").mac("bc:24:11:00:00:01"))
+            .boot("third")
+            .settle()
+            .has("instance-id- taint:mismatch"),
+    ]);
+}

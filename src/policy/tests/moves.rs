@@ -176,3 +176,16 @@ fn a_node_that_comes_back_from_a_backup_leaves_its_reinstalled_vm_to_the_new_nod
         back("the old one moves").settle().is_labelled_as(150),
     ]);
 }
+
+#[test]
+fn a_new_uuid_for_its_guest_is_no_evidence() {
+    let own = || vm(101).mac("bc:24:11:00:00:01");
+    let edited = |name| {
+        let joined = case(name).guest(own()).boot("first").join().ready().guest(copy());
+        joined.guest(own().uuid(OTHER_UUID)).settle().has("binding=lab/101")
+    };
+    check([
+        edited("it boots there").reports(OTHER_UUID).boot("second").settle().is_labelled_as(101),
+        edited("it boots in the copy").boot("second").settle().is_labelled_as(150),
+    ]);
+}

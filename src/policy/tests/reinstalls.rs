@@ -41,6 +41,7 @@ fn the_node_of_a_reinstalled_vm_gives_way_to_the_new_one() {
         reinstalled("or cannot be read any more")
             .guest(vm(150).on("pve2"))
             .host_offline("lab", "pve2"),
+        reinstalled("while another region is down").region("west").region_down("west"),
         reinstalled("while a restore runs").guest(vm(150).being_restored()),
         reinstalled("while the guest cannot be read").guest(vm(101).config_unknown()),
         reinstalled("while its Lease is renewed").keeps_renewing(),

@@ -30,13 +30,13 @@ test: tools ## Run every test; ONLY=word runs those with that word in their name
 # Unoptimised TLS and JSON would take much of the CPU, so the dependencies are the model test's. The
 # product changes often, and stays quick to build. Without MAKEFLAGS, Cargo is not held to -j2.
 test-workspace:
-	env -u MAKEFLAGS $(CARGO) test --workspace --profile optimised \
+	env -u MAKEFLAGS -u MFLAGS $(CARGO) test --workspace --profile optimised \
 	  --config profile.optimised.package.proxmox-node-webhook.opt-level=0 \
 	  --config profile.optimised.package.proxmox-node-webhook.incremental=true \
 	  -- --test-threads=$(TEST_THREADS)
 
 # On its virtual clock, the model can make do with the CPU that the other tests leave.
-test-model: override CARGO := env -u MAKEFLAGS nice -n 19 $(CARGO)
+test-model: override CARGO := env -u MAKEFLAGS -u MFLAGS nice -n 19 $(CARGO)
 test-model: model
 
 model: ## Check 5,000 random histories; HISTORIES= and FIRST_SEED= choose others
